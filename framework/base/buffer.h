@@ -1,0 +1,69 @@
+// Bytes that grow. A failed allocation sticks, so that a writer checks once, at the end.
+#ifndef BH_BASE_BUFFER_H
+#define BH_BASE_BUFFER_H
+
+#include "base/util.h"
+
+#include <string.h>
+
+typedef struct {
+    char *bytes;
+    size_t size, capacity;
+    bool borrowed; ///< `bytes` is the owner's own storage, which growth moves out of.
+    bool failed;
+} bh_buffer;
+
+/// A buffer that starts in an array.
+#define BH_BUFFER_IN(array) \
+    ((bh_buffer){.bytes = (array), .capacity = sizeof(array), .borrowed = true})
+
+static inline bool bh_buffer_grow(bh_buffer *buffer, size_t extra) {
+    size_t capacity = bh_max(buffer->size + extra + 1, buffer->capacity * 2);
+    char *bytes = realloc(buffer->borrowed ? NULL : buffer->bytes, capacity);
+    if (!bytes) {
+        buffer->failed = true;
+        return false;
+    }
+    if (buffer->borrowed)
+        memcpy(bytes, buffer->bytes, buffer->size);
+    buffer->bytes = bytes;
+    buffer->capacity = capacity;
+    buffer->borrowed = false;
+    return true;
+}
+
+/// Makes room for `extra` more bytes and a terminator.
+static inline bool bh_buffer_reserve(bh_buffer *buffer, size_t extra) {
+    return (buffer->bytes && buffer->capacity - buffer->size > extra) ||
+           bh_buffer_grow(buffer, extra);
+}
+
+/// Appends, and keeps a terminator after the contents.
+static inline void bh_buffer_add(bh_buffer *buffer, const void *bytes, size_t size) {
+    if (!bh_buffer_reserve(buffer, size))
+        return;
+    memcpy(buffer->bytes + buffer->size, bytes, size);
+    buffer->size += size;
+    buffer->bytes[buffer->size] = '\0';
+}
+
+static inline void bh_buffer_add_text(bh_buffer *buffer, const char *text) {
+    bh_buffer_add(buffer, text, strlen(text));
+}
+
+static inline void bh_buffer_add_number(bh_buffer *buffer, uint64_t number) {
+    char digits[20];
+    size_t start = sizeof digits;
+    do
+        digits[--start] = (char)('0' + number % 10);
+    while (number /= 10);
+    bh_buffer_add(buffer, digits + start, sizeof digits - start);
+}
+
+static inline void bh_buffer_clear(bh_buffer *buffer) {
+    if (!buffer->borrowed)
+        free(buffer->bytes);
+    *buffer = (bh_buffer){0};
+}
+
+#endif

@@ -1,0 +1,40 @@
+// Small helpers that every layer uses.
+#ifndef BH_BASE_UTIL_H
+#define BH_BASE_UTIL_H
+
+#include <bulkhead/base.h>
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define BH_CACHE_LINE 64
+#define BH_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define BH_CONTAINER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
+static inline uint64_t bh_min(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+static inline uint64_t bh_max(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+/// `a - b`, or zero if that would be negative.
+static inline uint64_t bh_excess(uint64_t a, uint64_t b) {
+    return a > b ? a - b : 0;
+}
+
+/// Aborts over a programmer's mistake.
+static inline _Noreturn void bh_misuse(const char *function, const char *mistake) {
+    fprintf(stderr, "bulkhead: %s %s\n", function, mistake);
+    abort();
+}
+
+static inline void bh_free_at_exit_(void *variable) {
+    free(*(void **)variable);
+}
+
+/// Frees a pointer variable when it goes out of scope.
+#define BH_AUTO_FREE __attribute__((cleanup(bh_free_at_exit_)))
+
+#endif

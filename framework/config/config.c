@@ -1,0 +1,343 @@
+// JSON to checked structs, by the tables of settings.
+#include "config/problems.h"
+#include "config/settings.h"
+
+#include "base/util.h"
+
+#include <bulkhead/runtime.h>
+
+#include <string.h>
+
+/// The config's texts point into the JSON that they came from.
+typedef struct {
+    bh_config config;
+    json_t *root;
+} loaded_config;
+
+_Static_assert(sizeof(bh_model) == sizeof(uint32_t), "a choice is stored as a number");
+
+static void read_members(bh_problems *problems, const bh_setting *table, json_t *object,
+                         void *target);
+
+static void apply_defaults(const bh_setting *table, void *target) {
+    for (const bh_setting *setting = table; setting->key; setting++) {
+        if (setting->type == BH_SETTING_GROUP)
+            apply_defaults(setting->members, target);
+        else if (setting->type == BH_SETTING_FLAG)
+            BH_FIELD(bool, target, setting) = setting->number;
+        else if (setting->text)
+            BH_FIELD(const char *, target, setting) = setting->text;
+        else if (setting->number)
+            BH_FIELD(uint32_t, target, setting) = setting->number;
+    }
+}
+
+static void read_number(bh_problems *problems, const bh_setting *setting, json_t *value,
+                        void *target) {
+    double number = json_number_value(value);
+    if (!json_is_number(value)) {
+        bh_problem_with_type(problems, "a whole number", value, true);
+    } else if (number < setting->min || number > setting->max || number != (uint32_t)number) {
+        char text[32] = "";
+        int length = (int)json_dumpb(value, text, sizeof text - 1,
+                                     JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
+        if (length > 2 && strcmp(text + length - 2, ".0") == 0)
+            length -= 2;
+        bh_problem(problems, "%.*s is %s; expected a whole number from %u to %u", length, text,
+                   number < setting->min || number > setting->max ? "out of range" : "a fraction",
+                   setting->min, setting->max);
+    } else {
+        bool no_queue = setting->type == BH_SETTING_QUEUE && number == 0;
+        BH_FIELD(uint32_t, target, setting) = no_queue ? BH_NO_QUEUE : (uint32_t)number;
+    }
+}
+
+static void read_choice(bh_problems *problems, const bh_setting *setting, const char *text,
+                        void *target) {
+    char all[128] = "";
+    for (uint32_t i = 0; setting->choices[i]; i++) {
+        if (strcmp(text, setting->choices[i]) == 0) {
+            BH_FIELD(uint32_t, target, setting) = i;
+            return;
+        }
+        size_t length = strlen(all);
+        snprintf(all + length, sizeof all - length, "%s\"%s\"", i ? ", " : "", setting->choices[i]);
+    }
+    bh_problem(problems, "\"%.40s\" is not one of %s", text, all);
+}
+
+static void check_name(bh_problems *problems, const char *name) {
+    size_t length = 0;
+    while ((unsigned char)name[length] >= ' ' && name[length] != 0x7f)
+        length++;
+    if (name[length])
+        bh_problem(problems, "a name cannot have control characters");
+    else if (!length || length >= BH_NAME_SIZE)
+        bh_problem(problems, "a name needs 1 to %d bytes", BH_NAME_SIZE - 1);
+}
+
+static void check_secret(bh_problems *problems, const char *secret) {
+    size_t length = 0;
+    while (secret[length] > ' ' && secret[length] <= '~')
+        length++;
+    if (!length || secret[length])
+        bh_problem(problems, "expected printable ASCII characters, with no spaces");
+}
+
+static void check_address(bh_problems *problems, const char *text) {
+    bh_error error;
+    BH_AUTO_FREE bh_url *address = bh_address_parse(text, &error);
+    if (!address)
+        bh_problem(problems, "%s", error.message);
+}
+
+static void check_url(bh_problems *problems, const char *text) {
+    bh_error error;
+    BH_AUTO_FREE bh_url *url = bh_url_parse(text, &error);
+    if (!url)
+        bh_problem(problems, "%s", error.message);
+    const bh_scheme *const *scheme = problems->source.schemes;
+    if (!url || !scheme)
+        return;
+    char known[128] = "";
+    for (; *scheme && strcmp((*scheme)->name, url->scheme) != 0; scheme++) {
+        size_t length = strlen(known);
+        snprintf(known + length, sizeof known - length, "%s%s", length ? ", " : "",
+                 (*scheme)->name);
+    }
+    const char *fault = *scheme ? (*scheme)->check(url) : NULL;
+    if (fault)
+        bh_problem(problems, "%s", fault);
+    else if (!*scheme)
+        bh_problem(problems, "there is no client for the scheme \"%s\"; this build has %s",
+                   url->scheme, known);
+}
+
+static void read_text(bh_problems *problems, const bh_setting *setting, json_t *value,
+                      void *target) {
+    static void (*const checks[])(bh_problems *,
+                                  const char *) = {[BH_SETTING_NAME] = check_name,
+                                                   [BH_SETTING_SECRET] = check_secret,
+                                                   [BH_SETTING_ADDRESS] = check_address,
+                                                   [BH_SETTING_URL] = check_url};
+    const char *text = json_string_value(value);
+    if (!text) {
+        bh_problem_with_type(problems, "text in quotes", value, false);
+    } else if (setting->type == BH_SETTING_CHOICE) {
+        read_choice(problems, setting, text, target);
+    } else {
+        checks[setting->type](problems, text);
+        BH_FIELD(const char *, target, setting) = text;
+    }
+}
+
+static void read_range(bh_problems *problems, const bh_setting *setting, json_t *value,
+                       void *target) {
+    const bh_setting *min = &setting->members[0], *max = &setting->members[1];
+    if (json_is_number(value)) {
+        read_number(problems, max, value, target);
+        BH_FIELD(uint32_t, target, min) = BH_FIELD(uint32_t, target, max);
+    } else if (json_is_object(value)) {
+        read_members(problems, setting->members, value, target);
+        uint32_t low = BH_FIELD(uint32_t, target, min), high = BH_FIELD(uint32_t, target, max);
+        if (high && low > high)
+            bh_problem(problems, "min (%u) is above max (%u)", low, high);
+    } else {
+        bh_problem_with_type(problems, "a whole number, or an object with min and max", value,
+                             true);
+    }
+}
+
+static void read_pool(bh_problems *problems, const char *name, json_t *value,
+                      bh_pool_options *pool) {
+    *pool = (bh_pool_options){.name = name};
+    size_t outer = bh_problems_enter(problems, name);
+    check_name(problems, name);
+    apply_defaults(bh_pool_settings_table, pool);
+    read_members(problems, bh_pool_settings_table, value, pool);
+    bh_derive_pool_defaults(pool);
+    bh_problems_leave(problems, outer);
+}
+
+// Room for one item for each member of `object`.
+static void *allocate_items(bh_problems *problems, json_t *object, size_t item_size) {
+    if (!json_is_object(object)) {
+        bh_problem_with_type(problems, "an object", object, false);
+        return NULL;
+    }
+    void *items = calloc(json_object_size(object) + 1, item_size);
+    if (!items)
+        bh_problem(problems, "out of memory");
+    return items;
+}
+
+static void read_pools(bh_problems *problems, json_t *object, bh_config *config) {
+    config->pools = allocate_items(problems, object, sizeof *config->pools);
+    if (!config->pools)
+        return;
+    const char *name;
+    json_t *value;
+    json_object_foreach (object, name, value)
+        read_pool(problems, name, value, &config->pools[config->pool_count++]);
+}
+
+static void read_routes(bh_problems *problems, json_t *object, bh_config *config) {
+    config->routes = allocate_items(problems, object, sizeof *config->routes);
+    if (!config->routes)
+        return;
+    const char *prefix;
+    json_t *value;
+    json_object_foreach (object, prefix, value) {
+        size_t outer = bh_problems_enter(problems, prefix);
+        if (prefix[0] != '/' || strpbrk(prefix, "?#* "))
+            bh_problem(problems, "a route is a path prefix: it starts with /, and has no query, "
+                                 "wildcard or space");
+        if (json_is_string(value))
+            config->routes[config->route_count++] =
+                (bh_config_route){prefix, json_string_value(value)};
+        else
+            bh_problem_with_type(problems, "the name of a pool", value, false);
+        bh_problems_leave(problems, outer);
+    }
+}
+
+static void read_setting(bh_problems *problems, const bh_setting *setting, json_t *value,
+                         void *target) {
+    switch (setting->type) {
+    case BH_SETTING_NUMBER:
+    case BH_SETTING_QUEUE:
+        read_number(problems, setting, value, target);
+        break;
+    case BH_SETTING_FLAG:
+        if (!json_is_boolean(value))
+            bh_problem_with_type(problems, "true or false", value, true);
+        BH_FIELD(bool, target, setting) = json_is_true(value);
+        break;
+    case BH_SETTING_GROUP:
+        read_members(problems, setting->members, value, target);
+        break;
+    case BH_SETTING_RANGE:
+        read_range(problems, setting, value, target);
+        break;
+    case BH_SETTING_POOLS:
+        read_pools(problems, value, target);
+        break;
+    case BH_SETTING_ROUTES:
+        read_routes(problems, value, target);
+        break;
+    default:
+        read_text(problems, setting, value, target);
+    }
+}
+
+static void read_member(bh_problems *problems, const bh_setting *table, const char *key,
+                        json_t *value, void *target) {
+    const bh_setting *setting = table;
+    while (setting->key && strcmp(setting->key, key) != 0)
+        setting++;
+    size_t outer = bh_problems_enter(problems, key);
+    if (setting->key) {
+        read_setting(problems, setting, value, target);
+    } else {
+        bh_suggestion suggestion = {.typed = key};
+        for (setting = table; setting->key; setting++)
+            bh_suggest(&suggestion, setting->key);
+        bh_problem_unknown(problems, "key", &suggestion);
+    }
+    bh_problems_leave(problems, outer);
+}
+
+static void read_members(bh_problems *problems, const bh_setting *table, json_t *object,
+                         void *target) {
+    if (!json_is_object(object))
+        bh_problem_with_type(problems, "an object", object, false);
+    const char *key;
+    json_t *value;
+    json_object_foreach (object, key, value)
+        read_member(problems, table, key, value, target);
+}
+
+static void check_route(bh_problems *problems, json_t *pools, const char *name) {
+    json_t *pool = json_object_get(pools, name);
+    const char *url = json_string_value(json_object_get(pool, "url"));
+    if (pool && (!url || strncasecmp(url, "http", 4) != 0))
+        bh_problem(problems, "pool \"%s\" needs an http:// url to forward to", name);
+    if (pool)
+        return;
+    bh_suggestion suggestion = {.typed = name};
+    // Suggestions take time for each pool, which a file with thousands of bad routes cannot have.
+    const char *candidate;
+    if (problems->count < 100)
+        json_object_foreach (pools, candidate, pool)
+            bh_suggest(&suggestion, candidate);
+    bh_problem_unknown(problems, "pool", &suggestion);
+}
+
+static void check_across_settings(bh_problems *problems, const loaded_config *loaded) {
+    const bh_config *config = &loaded->config;
+    json_t *pools = json_object_get(loaded->root, "pools");
+    if (config->model == BH_MODEL_THREADED && json_object_get(pools, BH_REQUEST_POOL))
+        bh_problem(problems, "pools.%s: the threaded model uses this name for its own pool",
+                   BH_REQUEST_POOL);
+    size_t top = bh_problems_enter(problems, "routes");
+    for (size_t i = 0; i < config->route_count; i++) {
+        size_t outer = bh_problems_enter(problems, config->routes[i].prefix);
+        check_route(problems, pools, config->routes[i].pool);
+        bh_problems_leave(problems, outer);
+    }
+    bh_problems_leave(problems, top);
+}
+
+bh_config *bh_config_load(const bh_config_source *source, bh_error *error) {
+    bh_problems problems = {.source = *source};
+    loaded_config *loaded = calloc(1, sizeof *loaded);
+    if (!loaded) {
+        bh_problem(&problems, "out of memory");
+        bh_problems_finish(&problems, error);
+        return NULL;
+    }
+    bh_config *config = &loaded->config;
+    apply_defaults(bh_config_settings, config);
+    loaded->root = source->path ? bh_read_json_file(&problems) : NULL;
+    if (loaded->root) {
+        json_object_del(loaded->root, "$schema");
+        read_members(&problems, bh_config_settings, loaded->root, config);
+        check_across_settings(&problems, loaded);
+    }
+    bh_derive_config_defaults(config);
+    if (bh_problems_finish(&problems, error))
+        return config;
+    bh_config_free(config);
+    return NULL;
+}
+
+void bh_config_free(bh_config *config) {
+    if (!config)
+        return;
+    loaded_config *loaded = BH_CONTAINER(config, loaded_config, config);
+    free(config->pools);
+    free(config->routes);
+    json_decref(loaded->root);
+    free(loaded);
+}
+
+bool bh_pool_options_resolve(const bh_pool_options *options, bh_pool_options *resolved,
+                             bh_error *error) {
+    bh_pool_options given = *options;
+    json_auto_t *name = given.name ? json_string(given.name) : NULL;
+    if (!name)
+        return bh_error_set(error, "a pool needs a name, in UTF-8");
+    if (given.threads && !given.min_threads && !given.max_threads)
+        given.min_threads = given.max_threads = given.threads;
+    if (given.threads && (given.min_threads != given.threads || given.max_threads != given.threads))
+        return bh_error_set(
+            error, "pools.%s: set threads, or min_threads and max_threads, not both", given.name);
+    json_auto_t *settings = bh_settings_json(bh_pool_settings_table, &given, false);
+    if (!settings)
+        return bh_error_set(error, "pools.%s: out of memory, or a url that is not UTF-8",
+                            given.name);
+    bh_problems problems = {.where = "pools"};
+    read_pool(&problems, given.name, settings, resolved);
+    resolved->url = given.url;
+    return bh_problems_finish(&problems, error);
+}

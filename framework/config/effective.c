@@ -1,0 +1,99 @@
+// Structs back to JSON, by the tables of settings.
+#include "config/settings.h"
+
+#include "base/util.h"
+
+#include <string.h>
+
+// A user with no password is usually a token, and some drivers take a password in the query.
+static json_t *masked_url(const char *text) {
+    BH_AUTO_FREE bh_url *url = bh_url_parse(text, NULL);
+    if (!url)
+        return NULL;
+    const char *start = strstr(text, "://"), *at = start ? strrchr(text, '@') : NULL;
+    const char *rest = at ? at : text;
+    const char *colon = at ? memchr(start + 3, ':', (size_t)(at - start - 3)) : NULL;
+    int kept = !at ? 0 : (int)((colon ? colon + 1 : start + 3) - text);
+    int before_query = (int)strcspn(rest, "?");
+    return json_sprintf("%.*s%s%.*s%s", kept, text, at ? "***" : "", before_query, rest,
+                        rest[before_query] ? "?***" : "");
+}
+
+static json_t *pools_json(const bh_config *config, bool mask_secrets) {
+    json_auto_t *pools = json_object();
+    for (size_t i = 0; i < config->pool_count; i++)
+        if (json_object_set_new(
+                pools, config->pools[i].name,
+                bh_settings_json(bh_pool_settings_table, &config->pools[i], mask_secrets)))
+            return NULL;
+    return json_incref(pools);
+}
+
+static json_t *routes_json(const bh_config *config) {
+    json_auto_t *routes = json_object();
+    for (size_t i = 0; i < config->route_count; i++)
+        if (json_object_set_new(routes, config->routes[i].prefix,
+                                json_string(config->routes[i].pool)))
+            return NULL;
+    return json_incref(routes);
+}
+
+static json_t *number_json(const bh_setting *setting, uint32_t number) {
+    if (setting->type == BH_SETTING_QUEUE && (number == BH_NO_QUEUE || !number))
+        return number ? json_integer(0) : json_null();
+    return number || !setting->min ? json_integer(number) : json_null();
+}
+
+static json_t *text_json(const bh_setting *setting, const char *text, bool mask_secrets) {
+    if (!text)
+        return json_null();
+    if (mask_secrets && setting->type == BH_SETTING_URL)
+        return masked_url(text);
+    return json_string(mask_secrets && setting->type == BH_SETTING_SECRET ? "***" : text);
+}
+
+// JSON's null for a setting that is unset, and NULL when memory runs out.
+static json_t *setting_json(const bh_setting *setting, const void *target, bool mask_secrets) {
+    switch (setting->type) {
+    case BH_SETTING_NUMBER:
+    case BH_SETTING_QUEUE:
+        return number_json(setting, BH_FIELD(uint32_t, target, setting));
+    case BH_SETTING_FLAG:
+        return json_boolean(BH_FIELD(bool, target, setting));
+    case BH_SETTING_CHOICE:
+        return json_string(setting->choices[BH_FIELD(uint32_t, target, setting)]);
+    case BH_SETTING_RANGE:
+        if (BH_FIELD(uint32_t, target, &setting->members[0]) ==
+            BH_FIELD(uint32_t, target, &setting->members[1]))
+            return setting_json(&setting->members[1], target, mask_secrets);
+        return bh_settings_json(setting->members, target, mask_secrets);
+    case BH_SETTING_GROUP:
+        return bh_settings_json(setting->members, target, mask_secrets);
+    case BH_SETTING_POOLS:
+        return pools_json(target, mask_secrets);
+    case BH_SETTING_ROUTES:
+        return routes_json(target);
+    default:
+        return text_json(setting, BH_FIELD(const char *, target, setting), mask_secrets);
+    }
+}
+
+json_t *bh_settings_json(const bh_setting *table, const void *target, bool mask_secrets) {
+    json_auto_t *object = json_object();
+    for (const bh_setting *setting = table; setting->key; setting++) {
+        json_t *value = setting_json(setting, target, mask_secrets);
+        if (!json_is_null(value) && json_object_set_new(object, setting->key, value))
+            return NULL;
+    }
+    return json_incref(object);
+}
+
+char *bh_config_json(const bh_config *config) {
+    json_auto_t *root = bh_settings_json(bh_config_settings, config, true);
+    size_t size = root ? json_dumpb(root, NULL, 0, JSON_INDENT(2)) : 0;
+    // Not json_dumps, whose memory would come from an allocator that the program may have replaced.
+    char *text = size ? calloc(1, size + 1) : NULL;
+    if (text)
+        json_dumpb(root, text, size, JSON_INDENT(2));
+    return text;
+}

@@ -1,0 +1,122 @@
+// A file's bytes to JSON, with syntax errors told by their cause.
+#include "config/problems.h"
+
+#include "base/buffer.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+enum {
+    MAX_FILE_BYTES = 4 << 20,
+    /// jansson recurses for each level, and its own limit would overflow a small stack.
+    MAX_DEPTH = 32,
+};
+
+static bool read_bytes(bh_problems *problems, bh_buffer *contents) {
+    FILE *file = fopen(problems->source.path, "rbe");
+    char block[4096];
+    size_t got = file ? sizeof block : 0;
+    while (got == sizeof block && contents->size <= MAX_FILE_BYTES) {
+        got = fread(block, 1, sizeof block, file);
+        bh_buffer_add(contents, block, got);
+    }
+    if (!file || ferror(file) || contents->failed)
+        bh_problem(problems, "cannot read the file: %s", strerror(errno));
+    else if (contents->size > MAX_FILE_BYTES)
+        bh_problem(problems, "the file is larger than the limit of %d MiB", MAX_FILE_BYTES >> 20);
+    if (file)
+        fclose(file);
+    return contents->bytes && !problems->count;
+}
+
+// The length of the text up to where it nests too deeply, or all of it.
+static size_t shallow_length(const char *text, size_t size) {
+    int depth = 0;
+    bool in_string = false;
+    for (size_t i = 0; i < size; i++) {
+        if (in_string && text[i] == '\\')
+            i++;
+        else if (text[i] == '"')
+            in_string = !in_string;
+        else if (!in_string && (text[i] == '}' || text[i] == ']'))
+            depth--;
+        else if (!in_string && (text[i] == '{' || text[i] == '[') && ++depth > MAX_DEPTH)
+            return i;
+    }
+    return size;
+}
+
+static bool follows_comma(const char *text, size_t position) {
+    while (position && isspace((unsigned char)text[position - 1]))
+        position--;
+    return position && text[position - 1] == ',';
+}
+
+// jansson's position is just past the token that it stumbled on.
+static const char *likely_cause(const char *text, const json_error_t *error) {
+    enum json_error_code code = json_error_code(error);
+    if (code == json_error_invalid_utf8)
+        return "the file is not UTF-8; save it in that encoding";
+    if (code == json_error_premature_end_of_input)
+        return "the file ends before the JSON does";
+    if (error->position < 1 ||
+        (code != json_error_invalid_syntax && code != json_error_end_of_input_expected))
+        return NULL;
+    size_t last = (size_t)error->position - 1;
+    if (text[last] == '/' || text[last] == '#')
+        return "JSON does not allow a comment";
+    if ((text[last] == '}' || text[last] == ']') && follows_comma(text, last))
+        return "JSON does not allow a trailing comma";
+    if (text[last] == '\'')
+        return "JSON needs double quotes, not single ones";
+    if (text[last] & 0x80)
+        return "a character that JSON allows only inside quotes, such as a curly quote or a "
+               "no-break space";
+    return NULL;
+}
+
+static void report_syntax(bh_problems *problems, const char *text, json_error_t *error) {
+    const char *cause = likely_cause(text, error);
+    // What jansson quotes after "near" could be a secret, unless it is a key.
+    char *near = strstr(error->text, " near ");
+    if (near && json_error_code(error) != json_error_duplicate_key)
+        *near = '\0';
+    bh_problem(problems, "line %d, column %d: %s", error->line, error->column,
+               cause ? cause : error->text);
+}
+
+static json_t *parse(bh_problems *problems, const char *text, size_t size) {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    if (strncmp(text, byte_order_mark, strlen(byte_order_mark)) == 0) {
+        text += strlen(byte_order_mark);
+        size -= strlen(byte_order_mark);
+    }
+    if (memchr(text, '\0', size)) {
+        bh_problem(problems, "the file has zero bytes, as UTF-16 does; save it as UTF-8");
+        return NULL;
+    }
+    if (strspn(text, " \t\r\n") == size) {
+        bh_problem(problems, "the file is empty");
+        return NULL;
+    }
+    size_t shallow = shallow_length(text, size);
+    json_error_t error;
+    json_t *root = json_loadb(
+        text, shallow, JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL | JSON_DECODE_ANY, &error);
+    if (root && shallow == size)
+        return root;
+    if (root || (shallow < size && json_error_code(&error) == json_error_premature_end_of_input))
+        bh_problem(problems, "the file nests deeper than the limit of %d levels", MAX_DEPTH);
+    else
+        report_syntax(problems, text, &error);
+    json_decref(root);
+    return NULL;
+}
+
+json_t *bh_read_json_file(bh_problems *problems) {
+    bh_buffer contents = {0};
+    json_t *root =
+        read_bytes(problems, &contents) ? parse(problems, contents.bytes, contents.size) : NULL;
+    bh_buffer_clear(&contents);
+    return root;
+}

@@ -1,0 +1,8 @@
+core_sources += files(
+  'config.c',
+  'effective.c',
+  'file.c',
+  'problems.c',
+  'settings.c',
+  'url.c',
+)

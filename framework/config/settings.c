@@ -1,0 +1,151 @@
+#include "config/settings.h"
+
+#include "base/util.h"
+
+#include <sched.h>
+
+enum {
+    DAY_MS = 86400000,
+    MAX_THREADS = 10000,
+    DEFAULT_MIN_THREADS = 2,
+    DEFAULT_MAX_THREADS = 32,
+    DEFAULT_REQUEST_TIMEOUT_MS = 30000,
+    MAX_LOOPS = 256,
+};
+
+#define IN_POOL(member) .offset = offsetof(bh_pool_options, member)
+#define IN_CONFIG(member) .offset = offsetof(bh_config, member)
+
+static const char *const models[] = {[BH_MODEL_BULKHEAD] = "bulkhead",
+                                     [BH_MODEL_THREADED] = "threaded",
+                                     [BH_MODEL_SHARED_POOL] = "shared-pool",
+                                     NULL};
+
+const char *bh_model_name(bh_model model) {
+    return (unsigned)model < BH_COUNT(models) - 1 ? models[model] : "unknown";
+}
+
+static const bh_setting thread_range[] = {
+    {"min", BH_SETTING_NUMBER, IN_POOL(min_threads), .min = 1, .max = MAX_THREADS,
+     .derived = "2, or `max` if that is less",
+     .help = "Threads that start with the pool, and stay."},
+    {"max", BH_SETTING_NUMBER, IN_POOL(max_threads), .min = 1, .max = MAX_THREADS,
+     .derived = "32, or `min` if that is more", .help = "The most calls that run at once."},
+    {0},
+};
+
+const bh_setting bh_pool_settings_table[] = {
+    {"url", BH_SETTING_URL, IN_POOL(url),
+     .help = "The dependency, for the built-in clients: `http://user:password@host:port/base` or "
+             "`sqlite:path`. Pools that run your own tasks need none."},
+    {"threads", BH_SETTING_RANGE, .members = thread_range, .derived = "2 to 32",
+     .help = "A fixed number of workers, or a range. In a range, threads are added before work "
+             "queues, and retire when idle."},
+    {"queue", BH_SETTING_QUEUE, IN_POOL(queue), .max = 1000000, .number = 64,
+     .help = "Calls that may wait for a thread. More are rejected. 0 means no queue."},
+    {"timeout_ms", BH_SETTING_NUMBER, IN_POOL(timeout_ms), .min = 1, .max = DAY_MS, .number = 1000,
+     .help = "The time from submission to the deadline, waiting included."},
+    {"slow_ms", BH_SETTING_NUMBER, IN_POOL(slow_ms), .min = 1, .max = DAY_MS,
+     .derived = "half of `timeout_ms`",
+     .help = "A call that times out or is cancelled counts against the dependency only if it ran "
+             "this long."},
+    {"idle_ms", BH_SETTING_NUMBER, IN_POOL(idle_ms), .min = 1, .max = DAY_MS, .number = 10000,
+     .help = "A thread above the minimum retires at the monitor's next tick after being idle this "
+             "long."},
+    {"stack_kb", BH_SETTING_NUMBER, IN_POOL(stack_kb), .min = 128, .max = 1048576,
+     .derived = "the system's", .help = "The size of each worker's stack."},
+    {0},
+};
+
+static const bh_setting admin[] = {
+    {"listen", BH_SETTING_ADDRESS, IN_CONFIG(admin.listen), .text = "127.0.0.1:0",
+     .help = "Where `/stats` and the other admin endpoints are served. Port 0 takes a free one, "
+             "which the log names."},
+    {"token", BH_SETTING_SECRET, IN_CONFIG(admin.token),
+     .derived = "`BULKHEAD_ADMIN_TOKEN` from the environment",
+     .help = "The bearer token for requests that change state. Without one they are refused."},
+    {"faults", BH_SETTING_FLAG, IN_CONFIG(admin.faults),
+     .help = "Whether `bulkhead fault` may slow, hang or fail this service's pools."},
+    {0},
+};
+
+static const bh_setting monitor[] = {
+    {"interval_ms", BH_SETTING_NUMBER, IN_CONFIG(monitor.interval_ms), .min = 10, .max = 3600000,
+     .number = 1000,
+     .help = "How often saturation and recovery are reported. Stats are always current, and "
+             "history always has one point a second."},
+    {"log", BH_SETTING_FLAG, IN_CONFIG(monitor.log), .number = true,
+     .help = "Whether the monitor's reports go to standard error."},
+    {0},
+};
+
+static const bh_setting http[] = {
+    {"max_connections", BH_SETTING_NUMBER, IN_CONFIG(http.max_connections), .min = 1,
+     .max = 1000000, .number = 16384,
+     .help = "Open client connections. One more gets 503 and is closed."},
+    {"max_header_bytes", BH_SETTING_NUMBER, IN_CONFIG(http.max_header_bytes), .min = 256,
+     .max = 1048576, .number = 32768,
+     .help = "The first line and headers of a request (431) or of a dependency's reply (502)."},
+    {"max_body_bytes", BH_SETTING_NUMBER, IN_CONFIG(http.max_body_bytes), .min = 1,
+     .max = 1073741824, .number = 16777216,
+     .help = "The body of a request (413) or of a dependency's reply (502)."},
+    {"idle_timeout_ms", BH_SETTING_NUMBER, IN_CONFIG(http.idle_timeout_ms), .min = 1, .max = DAY_MS,
+     .number = 60000, .help = "How long a connection may stay open between requests."},
+    {"io_timeout_ms", BH_SETTING_NUMBER, IN_CONFIG(http.io_timeout_ms), .min = 1, .max = DAY_MS,
+     .number = 10000,
+     .help = "How far a client may fall behind 4 KiB a second while it sends a request (408) or "
+             "reads a reply."},
+    {"request_timeout_ms", BH_SETTING_NUMBER, IN_CONFIG(http.request_timeout_ms), .min = 1,
+     .max = DAY_MS, .derived = "30000, or the longest pool timeout if that is more",
+     .help = "The deadline of a request that brings no earlier one."},
+    {0},
+};
+
+const bh_setting bh_config_settings[] = {
+    {"service", BH_SETTING_NAME, IN_CONFIG(service), .text = "bulkhead",
+     .help = "The name in stats and in the log."},
+    {"listen", BH_SETTING_ADDRESS, IN_CONFIG(listen), .text = "127.0.0.1:8080",
+     .help = "Where a service takes requests."},
+    {"admin", BH_SETTING_GROUP, .members = admin, .help = "The admin listener."},
+    {"model", BH_SETTING_CHOICE, IN_CONFIG(model), .choices = models, .number = BH_MODEL_BULKHEAD,
+     .help = "Where handlers and their calls run. Under `threaded` and `shared-pool` all pools "
+             "share the sum of their threads and queues."},
+    {"loops", BH_SETTING_NUMBER, IN_CONFIG(loops), .min = 1, .max = MAX_LOOPS,
+     .derived = "the cores that the process may use", .help = "A service's event loops."},
+    {"drain_ms", BH_SETTING_NUMBER, IN_CONFIG(drain_ms), .max = DAY_MS, .number = 10000,
+     .help = "How long a stopping service lets requests finish."},
+    {"monitor", BH_SETTING_GROUP, .members = monitor, .help = "The monitor thread."},
+    {"http", BH_SETTING_GROUP, .members = http, .help = "The limits of a service's HTTP."},
+    {"pools", BH_SETTING_POOLS, .members = bh_pool_settings_table,
+     .help = "One pool for each dependency, by name. A name has 1 to 63 bytes."},
+    {"routes", BH_SETTING_ROUTES,
+     .help = "Path prefixes, each with the name of the pool that its requests are forwarded to. "
+             "The longest prefix wins."},
+    {0},
+};
+
+void bh_derive_pool_defaults(bh_pool_options *pool) {
+    if (!pool->max_threads)
+        pool->max_threads = (uint32_t)bh_max(DEFAULT_MAX_THREADS, pool->min_threads);
+    if (!pool->min_threads)
+        pool->min_threads = (uint32_t)bh_min(DEFAULT_MIN_THREADS, pool->max_threads);
+    pool->threads = pool->min_threads == pool->max_threads ? pool->max_threads : 0;
+    if (!pool->slow_ms)
+        pool->slow_ms = (pool->timeout_ms + 1) / 2;
+}
+
+void bh_derive_config_defaults(bh_config *config) {
+    cpu_set_t cores;
+    if (!config->loops)
+        config->loops = sched_getaffinity(0, sizeof cores, &cores) == 0
+                            ? (uint32_t)bh_min((uint64_t)CPU_COUNT(&cores), MAX_LOOPS)
+                            : MAX_LOOPS;
+    const char *token = getenv("BULKHEAD_ADMIN_TOKEN");
+    if (!config->admin.token && token && *token)
+        config->admin.token = token;
+    uint64_t longest_ms = DEFAULT_REQUEST_TIMEOUT_MS;
+    for (size_t i = 0; i < config->pool_count; i++)
+        longest_ms = bh_max(longest_ms, config->pools[i].timeout_ms);
+    if (!config->http.request_timeout_ms)
+        config->http.request_timeout_ms = (uint32_t)longest_ms;
+}

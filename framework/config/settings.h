@@ -1,0 +1,55 @@
+// Each setting, declared once. The checks, the effective config, the JSON Schema and the reference
+// page all come from these tables.
+#ifndef BH_CONFIG_SETTINGS_H
+#define BH_CONFIG_SETTINGS_H
+
+#include <bulkhead/config.h>
+
+#include <jansson.h>
+
+typedef enum {
+    BH_SETTING_NUMBER,
+    BH_SETTING_QUEUE, ///< A number whose zero is stored as BH_NO_QUEUE.
+    BH_SETTING_FLAG,
+    BH_SETTING_CHOICE,
+    BH_SETTING_NAME,
+    BH_SETTING_SECRET,
+    BH_SETTING_ADDRESS,
+    BH_SETTING_URL,
+    BH_SETTING_GROUP,
+    BH_SETTING_RANGE, ///< A group of `min` and `max`, or one number for both.
+    BH_SETTING_POOLS,
+    BH_SETTING_ROUTES,
+} bh_setting_type;
+
+/// Tables end with an entry that has no key.
+typedef struct bh_setting {
+    const char *key;
+    bh_setting_type type;
+    size_t offset; ///< In `bh_pool_options` under `pools`, and elsewhere in `bh_config`.
+    uint32_t min, max;
+    uint32_t number;     ///< The default of a number, a flag or a choice.
+    const char *text;    ///< The default of a text.
+    const char *derived; ///< In words, a default that depends on something else.
+    const char *const *choices;
+    const struct bh_setting *members;
+    const char *help;
+} bh_setting;
+
+/// A setting's place in the struct that holds it.
+#define BH_FIELD(type, target, setting) (*(type *)((char *)(target) + (setting)->offset))
+
+extern const bh_setting bh_config_settings[], bh_pool_settings_table[];
+
+/// Fill in the defaults that are `derived`.
+void bh_derive_pool_defaults(bh_pool_options *pool);
+void bh_derive_config_defaults(bh_config *config);
+
+/// The settings in `target` as JSON, without those that are unset.
+json_t *bh_settings_json(const bh_setting *table, const void *target, bool mask_secrets);
+
+/// Checks options made in code as if they came from a file, and fills in their defaults.
+bool bh_pool_options_resolve(const bh_pool_options *options, bh_pool_options *resolved,
+                             bh_error *error);
+
+#endif

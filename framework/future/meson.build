@@ -1,0 +1,9 @@
+core_sources += files(
+  'future.c',
+  'join.c',
+  'promise.c',
+  'steps.c',
+  'submit.c',
+  'time.c',
+  'wait.c',
+)

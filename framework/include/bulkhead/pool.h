@@ -1,0 +1,133 @@
+/// Pools. A *task* is what the user submits, a *call* is its passage through a pool, and a *job* is
+/// the worker's handle on it.
+#ifndef BULKHEAD_POOL_H
+#define BULKHEAD_POOL_H
+
+#include <bulkhead/loop.h>
+
+BH_BEGIN_PUBLIC
+
+/// Valid until its runtime is closed and the last callback of that runtime's calls has returned.
+typedef struct bh_pool bh_pool;
+/// Valid while the task runs, on its thread.
+typedef struct bh_job bh_job;
+
+/// The value of `queue` for a pool that has none.
+#define BH_NO_QUEUE UINT32_MAX
+
+/// The settings of a pool, as in a config file.
+typedef struct {
+    const char *name;
+    const char *url;
+    uint32_t threads; ///< A fixed size, in place of the range below.
+    uint32_t min_threads;
+    uint32_t max_threads;
+    uint32_t queue;
+    uint32_t timeout_ms;
+    uint32_t slow_ms;
+    uint32_t idle_ms;
+    uint32_t stack_kb;
+} bh_pool_options;
+
+/// The pool's settings, with the defaults filled in. Any thread.
+const bh_pool_options *bh_pool_settings(const bh_pool *pool);
+
+/// Names one call. It stays safe to use for as long as the call's loop lives.
+typedef struct {
+    void *call;
+    uint64_t serial;
+} bh_ticket;
+
+typedef struct {
+    bh_status status;
+    int error; ///< What the task returned, for BH_FAILED.
+    bool started;
+    void *data; ///< The task's data for BH_OK and BH_FAILED, borrowed. Otherwise NULL.
+    uint64_t queued_ns, ran_ns;
+} bh_result;
+
+typedef struct {
+    /// Runs on a worker. Nonzero gives BH_FAILED.
+    int (*work)(bh_job *job, void *data);
+    void *data;
+    /// Runs once, on any thread, after both `work` and `done`. May be NULL.
+    void (*free_data)(void *data);
+    /// Runs on the loop. May be NULL.
+    void (*done)(const bh_result *result, void *user);
+    /// The caller's alone. Workers never see it.
+    void *user;
+    /// Can only shorten the pool's timeout.
+    uint32_t timeout_ms;
+    /// Out, for `bh_cancel`. May be NULL.
+    bh_ticket *ticket;
+    /// Safe to interrupt half-way, so cancelling its request cancels it even while it runs.
+    bool idempotent;
+    /// Keeps the request's trace and values, but not its deadline or its cancellation.
+    bool detached;
+} bh_task;
+
+/// Hands a task to a pool. BH_OK means exactly one `done`, on a later turn of `loop`. Any other
+/// status means none. Takes `data` either way, and frees it at once on a refusal. Loop thread.
+bh_status bh_submit(bh_pool *pool, bh_loop *loop, const bh_task *task);
+
+/// Ends a call with BH_CANCELLED, on the loop's next turn. A queued call never starts, and a
+/// running one has its cancel hook fired. Does nothing once the call has ended. Loop thread.
+void bh_cancel(bh_loop *loop, bh_ticket ticket);
+
+/// The functions below are for the task, on its own thread.
+bh_pool *bh_job_pool(const bh_job *job);
+
+/// The call's deadline, on `bh_now_ns`.
+uint64_t bh_job_deadline_ns(const bh_job *job);
+
+/// The time left, rounded up and at least 1, because many clients read zero as "for ever".
+uint32_t bh_job_time_left_ms(const bh_job *job);
+
+/// Whether the caller has stopped waiting: the call timed out, was cancelled, or its pool closed.
+bool bh_job_cancelled(const bh_job *job);
+
+/// Sleeps, and returns false as soon as the caller stops waiting.
+bool bh_job_sleep(bh_job *job, uint32_t duration_ms);
+
+/// Has `hook` called once, on the pool's helper thread, when the caller stops waiting. It may
+/// block. False, with nothing armed, if the caller has stopped already or the thread cannot be
+/// started.
+bool bh_job_arm(bh_job *job, void (*hook)(void *user), void *user);
+
+/// Removes the hook, waits for it if it is running, and says whether it fired. Call it before what
+/// the hook uses goes away. Returning from the task disarms too.
+bool bh_job_disarm(bh_job *job);
+
+/// A kind of thing that each worker keeps one of for each pool, such as a connection. Workers know
+/// it by its address, so it must outlive them: make it static.
+typedef struct {
+    /// Runs in the task that first asks for it. NULL on failure, and the next task tries again.
+    void *(*open)(bh_job *job, void *user);
+    /// Runs on the same worker, when it retires or the resource is discarded.
+    void (*close)(void *resource, void *user);
+    void *user;
+} bh_resource;
+
+/// This worker's resource of that kind, opened if need be. Borrowed. NULL if it cannot be opened.
+void *bh_job_resource(bh_job *job, const bh_resource *kind);
+
+/// Closes this worker's resource of that kind now, so that the next use opens a fresh one.
+void bh_job_discard(bh_job *job, const bh_resource *kind);
+
+/// A kind of thing that a client keeps one of for each pool, shared by its workers. Make it static.
+typedef struct {
+    void *(*open)(bh_pool *pool); ///< Must not block. NULL on failure.
+    void (*close)(void *attachment);
+} bh_attachment;
+
+/// The pool's attachment of that kind, opened if need be, and closed with the pool. Any thread.
+void *bh_pool_attachment(bh_pool *pool, const bh_attachment *kind);
+
+/// Has `before` run on the worker ahead of each task, to inject faults. If it returns nonzero the
+/// call fails with that error, and if the caller stops waiting meanwhile the task is skipped.
+/// NULL removes it. Any thread.
+void bh_pool_intercept(bh_pool *pool, int (*before)(bh_job *job));
+
+BH_END_PUBLIC
+
+#endif

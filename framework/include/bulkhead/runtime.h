@@ -1,0 +1,58 @@
+/// A runtime: a config's pools, with a monitor thread watching them. Any thread, unless noted.
+#ifndef BULKHEAD_RUNTIME_H
+#define BULKHEAD_RUNTIME_H
+
+#include <bulkhead/config.h>
+#include <bulkhead/monitor.h>
+
+BH_BEGIN_PUBLIC
+
+typedef struct bh_runtime bh_runtime;
+
+/// The pool that runs handlers in the `threaded` model. Its timeout limits only the wait for a
+/// thread, and a call that one of its tasks submits runs on that task's thread, blocking it.
+#define BH_REQUEST_POOL "requests"
+
+/// Starts the pools of a config file, or none if the path is NULL. NULL on failure.
+bh_runtime *bh_runtime_open(const char *config_path, bh_error *error);
+
+/// The same for a config that is already loaded. Takes `config`, even on failure.
+bh_runtime *bh_runtime_start(bh_config *config, bh_error *error);
+
+/// Adds a pool with workers of its own. Copies the options. NULL on failure.
+bh_pool *bh_runtime_add_pool(bh_runtime *runtime, const bh_pool_options *options, bh_error *error);
+
+/// NULL if there is no such pool.
+bh_pool *bh_runtime_pool(bh_runtime *runtime, const char *name);
+
+/// Borrowed until the runtime is closed.
+const bh_config *bh_runtime_config(const bh_runtime *runtime);
+
+/// The figures of one pool, now. False if there is no such pool.
+bool bh_runtime_pool_stats(bh_runtime *runtime, const char *name, bh_pool_stats *stats);
+
+/// The document that `/stats` serves. free() it. NULL when memory runs out.
+char *bh_runtime_stats_json(bh_runtime *runtime);
+
+/// The last five minutes of the pool with that name, or of all if `name` is NULL, as `/history`
+/// serves them. free() it. NULL when memory runs out.
+char *bh_runtime_history_json(bh_runtime *runtime, const char *name);
+
+/// Adds a section to the stats. Copies the struct, and borrows what it points to until the runtime
+/// is closed. False when memory runs out.
+bool bh_runtime_add_stats(bh_runtime *runtime, const bh_stats_section *section);
+
+/// Delivers the monitor's events on `loop`. A subscription alone does not keep `bh_loop_run` going.
+/// NULL when memory runs out. Loop thread.
+bh_subscription *bh_runtime_subscribe(bh_runtime *runtime, bh_loop *loop,
+                                      void (*callback)(const bh_event *event, void *user),
+                                      void *user);
+
+/// Refuses new calls, and gives accepted ones `grace_ms` to finish. The rest end as BH_CLOSED, and
+/// their tasks get a quarter of a second to notice. Workers that are still in a task then are left
+/// behind, named in the log, and counted in the result. Accepts NULL. Not in a task.
+size_t bh_runtime_close(bh_runtime *runtime, uint32_t grace_ms);
+
+BH_END_PUBLIC
+
+#endif

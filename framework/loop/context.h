@@ -1,0 +1,20 @@
+#ifndef BH_LOOP_CONTEXT_H
+#define BH_LOOP_CONTEXT_H
+
+#include "base/list.h"
+
+#include <bulkhead/context.h>
+
+/// Something that `bh_context_cancel` must reach. Stop listening with `bh_list_remove`.
+typedef struct bh_listener {
+    bh_link link;
+    void (*cancelled)(struct bh_listener *listener);
+} bh_listener;
+
+/// Does nothing on any thread but the one that may cancel `context`, so the list needs no lock.
+void bh_context_listen(bh_context *context, bh_listener *listener);
+
+/// A context with the trace and values of `parent`, and no deadline or cancellation.
+bh_context *bh_context_detach(bh_context *parent);
+
+#endif

@@ -1,0 +1,52 @@
+// How late each loop in the process is running.
+//
+// A loop's lag is the longest that anything could have waited on it: the length of a turn, or the
+// lateness of a timer or a completion, which also catches a host loop that is slow to dispatch.
+#ifndef BH_LOOP_LAG_H
+#define BH_LOOP_LAG_H
+
+#include "base/list.h"
+
+#include <stdatomic.h>
+
+enum {
+    BH_LAG_SECONDS = 10,
+};
+
+/// Written by the loop's thread, and read by any.
+typedef struct {
+    bh_link link;
+    char name[16];
+    uint64_t worst_in_turn_ns;
+    _Atomic uint64_t turn_started_ns; ///< Zero between turns.
+    struct {
+        _Atomic uint64_t second, worst_ns;
+    } recent[BH_LAG_SECONDS + 1];
+} bh_lag;
+
+typedef struct {
+    char name[16];
+    uint64_t lag_ns;     ///< The worst in the period asked for, the current turn included.
+    uint64_t blocked_ns; ///< How long the current turn has lasted.
+} bh_lag_sample;
+
+/// Lists the loop, under the name of the calling thread.
+void bh_lag_register(bh_lag *lag);
+void bh_lag_unregister(bh_lag *lag);
+
+static inline void bh_lag_begin_turn(bh_lag *lag, uint64_t now_ns) {
+    atomic_store_explicit(&lag->turn_started_ns, now_ns, memory_order_relaxed);
+}
+
+static inline void bh_lag_note(bh_lag *lag, uint64_t late_ns) {
+    lag->worst_in_turn_ns = bh_max(lag->worst_in_turn_ns, late_ns);
+}
+
+void bh_lag_end_turn(bh_lag *lag, uint64_t now_ns);
+
+/// Calls `visit` for each listed loop, with its lag over the last `seconds`. It holds a lock that
+/// making and freeing a loop need. Any thread.
+void bh_lag_each(unsigned seconds, void (*visit)(const bh_lag_sample *sample, void *user),
+                 void *user);
+
+#endif

@@ -1,0 +1,68 @@
+#include "monitor/figures.h"
+
+#include "loop/lag.h"
+
+#define OF_POOL(type, member) BH_FIGURE_##type, offsetof(bh_pool_stats, member)
+
+const bh_figure bh_pool_figures[] = {
+    {NULL, "state", OF_POOL(STATE, state),
+     "The first that applies of `stuck` (every worker overdue), `saturated` (rejected or expired a "
+     "call in the last two seconds), `failing` (most of the last 16 calls counted against the "
+     "dependency), `busy` (no free thread) and `ok`."},
+    {NULL, "threads", OF_POOL(LEVEL, threads), "The limit on calls running at once."},
+    {NULL, "queue", OF_POOL(LEVEL, queue), "The limit on calls waiting."},
+    {NULL, "timeout_ms", OF_POOL(LEVEL, timeout_ms), "The pool's timeout."},
+    {NULL, "workers", OF_POOL(LEVEL, workers), "Threads that exist now."},
+    {NULL, "busy", OF_POOL(LEVEL, busy), "Tasks running, overdue ones included."},
+    {NULL, "queued", OF_POOL(LEVEL, queued), "Calls waiting for a thread."},
+    {NULL, "overdue", OF_POOL(LEVEL, overdue), "Tasks still running after their deadline."},
+    {NULL, "overdue_age_ms", OF_POOL(DURATION, overdue_age_ns),
+     "How long the oldest overdue task has run."},
+    {NULL, "peak_busy", OF_POOL(LEVEL, peak_busy), "The highest `busy` in the last ten seconds."},
+    {NULL, "peak_queued", OF_POOL(LEVEL, peak_queued),
+     "The highest `queued` in the last ten seconds."},
+    {"calls", "submitted", OF_POOL(TOTAL, submitted),
+     "Submissions since the start. It is the sum of the other `calls`."},
+    {"calls", "in_flight", OF_POOL(LEVEL, in_flight), "Accepted, and not yet ended."},
+    {"calls", "ok", OF_POOL(TOTAL, calls[BH_OK]), "Finished in time."},
+    {"calls", "failed", OF_POOL(TOTAL, calls[BH_FAILED]),
+     "The task returned an error, or an HTTP dependency a 5xx."},
+    {"calls", "rejected", OF_POOL(TOTAL, calls[BH_REJECTED]), "Refused for lack of room."},
+    {"calls", "expired", OF_POOL(TOTAL, calls[BH_EXPIRED]), "Not started by the deadline."},
+    {"calls", "timed_out", OF_POOL(TOTAL, calls[BH_TIMED_OUT]),
+     "Started, and not finished by the deadline."},
+    {"calls", "cancelled", OF_POOL(TOTAL, calls[BH_CANCELLED]), "Given up by the caller."},
+    {"calls", "circuit_open", OF_POOL(TOTAL, calls[BH_CIRCUIT_OPEN]),
+     "Refused by a circuit breaker. Pools have none, so it stays at 0."},
+    {"calls", "closed", OF_POOL(TOTAL, calls[BH_CLOSED]), "Refused or ended by closing."},
+    {"queue_wait_ms", "p50", OF_POOL(DURATION, queue_wait.p50_ns),
+     "The median time from submission until a call started or left the queue."},
+    {"queue_wait_ms", "p99", OF_POOL(DURATION, queue_wait.p99_ns), "Its 99th percentile."},
+    {"queue_wait_ms", "max", OF_POOL(DURATION, queue_wait.max_ns), "Its maximum."},
+    {"run_ms", "p50", OF_POOL(DURATION, run.p50_ns),
+     "The median time that a task took to return, even if that was after its deadline."},
+    {"run_ms", "p99", OF_POOL(DURATION, run.p99_ns), "Its 99th percentile."},
+    {"run_ms", "max", OF_POOL(DURATION, run.max_ns), "Its maximum."},
+    {"delivery_ms", "p50", OF_POOL(DURATION, delivery.p50_ns),
+     "The median time from the end of a call to its callback."},
+    {"delivery_ms", "p99", OF_POOL(DURATION, delivery.p99_ns), "Its 99th percentile."},
+    {"delivery_ms", "max", OF_POOL(DURATION, delivery.max_ns), "Its maximum."},
+    {0},
+};
+
+const size_t bh_pool_figure_count = BH_COUNT(bh_pool_figures) - 1;
+
+const bh_figure bh_loop_figures[] = {
+    {NULL, "lag_ms", BH_FIGURE_DURATION, offsetof(bh_lag_sample, lag_ns),
+     "The longest turn, late timer or late completion in the last ten seconds, the current turn "
+     "included."},
+    {NULL, "blocked_ms", BH_FIGURE_DURATION, offsetof(bh_lag_sample, blocked_ns),
+     "How long the current turn has lasted, or 0 between turns."},
+    {0},
+};
+
+uint64_t bh_figure_value(const bh_figure *figure, const void *source) {
+    const void *field = (const char *)source + figure->offset;
+    return figure->type == BH_FIGURE_STATE ? *(const bh_pool_state *)field
+                                           : *(const uint64_t *)field;
+}

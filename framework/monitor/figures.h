@@ -1,0 +1,30 @@
+// Each figure in the stats, declared once. The stats, the history and the reference page all come
+// from these tables.
+#ifndef BH_MONITOR_FIGURES_H
+#define BH_MONITOR_FIGURES_H
+
+#include <bulkhead/monitor.h>
+
+typedef enum {
+    BH_FIGURE_STATE,
+    BH_FIGURE_LEVEL,
+    BH_FIGURE_TOTAL,    ///< It only rises, and history holds each second's rise.
+    BH_FIGURE_DURATION, ///< Kept in nanoseconds, and shown in milliseconds.
+} bh_figure_type;
+
+/// Tables end with an entry that has no name.
+typedef struct {
+    const char *group; ///< The object that it is nested in, or NULL.
+    const char *name;
+    bh_figure_type type;
+    size_t offset;
+    const char *help;
+} bh_figure;
+
+/// Of a `bh_pool_stats`, and of a `bh_lag_sample`.
+extern const bh_figure bh_pool_figures[], bh_loop_figures[];
+extern const size_t bh_pool_figure_count;
+
+uint64_t bh_figure_value(const bh_figure *figure, const void *source);
+
+#endif

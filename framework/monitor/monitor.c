@@ -1,0 +1,154 @@
+#include "monitor/monitor.h"
+
+#include "base/thread.h"
+#include "loop/lag.h"
+#include "monitor/subscribers.h"
+#include "pool/group.h"
+
+#include <string.h>
+
+static void keep_worst_lag(const bh_lag_sample *sample, void *user) {
+    uint64_t *worst_ns = user;
+    *worst_ns = bh_max(*worst_ns, sample->lag_ns);
+}
+
+static void end_second(bh_monitor *monitor, uint64_t now_ns) {
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    size_t index = monitor->seconds % BH_HISTORY_SECONDS;
+    monitor->history[index].unix_ms = (uint64_t)wall.tv_sec * 1000 + (uint64_t)wall.tv_nsec / BH_MS;
+    monitor->history[index].loop_lag_ns = 0;
+    bh_lag_each(1, keep_worst_lag, &monitor->history[index].loop_lag_ns);
+    for (bh_watch *watch = monitor->watches; watch; watch = watch->next)
+        bh_watch_end_second(watch, monitor->seconds, now_ns);
+    monitor->seconds++;
+}
+
+static void report(bh_monitor *monitor, uint64_t now_ns) {
+    for (bh_watch *watch = monitor->watches; watch; watch = watch->next) {
+        bh_event event;
+        if (!bh_watch_report(watch, &event, now_ns))
+            continue;
+        if (monitor->config->monitor.log)
+            bh_log(monitor->config->service, "%s", event.text);
+        bh_subscribers_tell(&monitor->subscribers, &event);
+    }
+}
+
+// If `*due_ns` has come, moves it to the next multiple of the period, skipping any that were
+// missed.
+static bool has_come(uint64_t *due_ns, uint64_t period_ns, uint64_t now_ns) {
+    if (now_ns < *due_ns)
+        return false;
+    *due_ns += ((now_ns - *due_ns) / period_ns + 1) * period_ns;
+    return true;
+}
+
+static void *run(void *argument) {
+    bh_monitor *monitor = argument;
+    bh_thread_name("bh-monitor", "");
+    uint64_t interval_ns = monitor->config->monitor.interval_ms * BH_MS;
+    uint64_t second_ns = monitor->started_ns + BH_SECOND;
+    uint64_t report_ns = monitor->started_ns + interval_ns;
+    pthread_mutex_lock(&monitor->lock);
+    while (!monitor->stopping) {
+        if (bh_cond_wait(&monitor->stop, &monitor->lock, bh_min(second_ns, report_ns)))
+            continue;
+        uint64_t now_ns = bh_now_ns();
+        if (has_come(&second_ns, BH_SECOND, now_ns))
+            end_second(monitor, now_ns);
+        if (has_come(&report_ns, interval_ns, now_ns))
+            report(monitor, now_ns);
+        pthread_mutex_unlock(&monitor->lock);
+        bh_group_tend(monitor->group);
+        pthread_mutex_lock(&monitor->lock);
+    }
+    pthread_mutex_unlock(&monitor->lock);
+    return NULL;
+}
+
+static void free_monitor(bh_monitor *monitor) {
+    for (bh_watch *watch = monitor->watches, *next; watch; watch = next) {
+        next = watch->next;
+        bh_watch_free(watch);
+    }
+    for (bh_section_entry *entry = monitor->sections, *next; entry; entry = next) {
+        next = entry->next;
+        free(entry);
+    }
+    bh_subscribers_clear(&monitor->subscribers);
+    pthread_cond_destroy(&monitor->stop);
+    pthread_mutex_destroy(&monitor->lock);
+    free(monitor);
+}
+
+bh_monitor *bh_monitor_start(const bh_config *config, bh_group *group, bh_error *error) {
+    bh_monitor *monitor = malloc(sizeof *monitor);
+    if (!monitor) {
+        bh_error_set(error, "out of memory");
+        return NULL;
+    }
+    *monitor = (bh_monitor){.config = config,
+                            .group = group,
+                            .started_ns = bh_now_ns(),
+                            .lock = PTHREAD_MUTEX_INITIALIZER,
+                            .watches_end = &monitor->watches,
+                            .sections_end = &monitor->sections};
+    bh_list_init(&monitor->subscribers);
+    bh_cond_init(&monitor->stop);
+    int cause = bh_thread_start(&monitor->thread, 0, run, monitor);
+    if (!cause)
+        return monitor;
+    bh_error_set(error, "cannot start the monitor thread: %s", strerror(cause));
+    free_monitor(monitor);
+    return NULL;
+}
+
+void bh_monitor_stop(bh_monitor *monitor) {
+    if (!monitor)
+        return;
+    pthread_mutex_lock(&monitor->lock);
+    monitor->stopping = true;
+    pthread_cond_signal(&monitor->stop);
+    pthread_mutex_unlock(&monitor->lock);
+    pthread_join(monitor->thread, NULL);
+    free_monitor(monitor);
+}
+
+bh_watch *bh_monitor_watch(bh_monitor *monitor, bh_pool *pool) {
+    bh_watch *watch = bh_watch_new(pool);
+    if (!watch)
+        return NULL;
+    pthread_mutex_lock(&monitor->lock);
+    *monitor->watches_end = watch;
+    monitor->watches_end = &watch->next;
+    pthread_mutex_unlock(&monitor->lock);
+    return watch;
+}
+
+void bh_monitor_read(bh_monitor *monitor, bh_watch *watch, bh_pool_stats *stats) {
+    pthread_mutex_lock(&monitor->lock);
+    bh_watch_read(watch, stats);
+    pthread_mutex_unlock(&monitor->lock);
+}
+
+bool bh_monitor_add_section(bh_monitor *monitor, const bh_stats_section *section) {
+    bh_section_entry *entry = malloc(sizeof *entry);
+    if (!entry)
+        return false;
+    *entry = (bh_section_entry){.section = *section};
+    pthread_mutex_lock(&monitor->lock);
+    *monitor->sections_end = entry;
+    monitor->sections_end = &entry->next;
+    pthread_mutex_unlock(&monitor->lock);
+    return true;
+}
+
+bh_subscription *bh_monitor_subscribe(bh_monitor *monitor, bh_loop *loop,
+                                      void (*callback)(const bh_event *event, void *user),
+                                      void *user) {
+    pthread_mutex_lock(&monitor->lock);
+    bh_subscription *subscription = bh_subscribers_add(&monitor->subscribers, loop, callback, user);
+    pthread_mutex_unlock(&monitor->lock);
+    return subscription;
+}

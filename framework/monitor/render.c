@@ -1,0 +1,192 @@
+// Stats and history as JSON. The text is written directly, from whole numbers: a tree of values for
+// a thousand pools' history would take hundreds of megabytes, and no locale can touch it.
+#include "monitor/monitor.h"
+
+#include "base/buffer.h"
+#include "loop/lag.h"
+#include "monitor/figures.h"
+
+#include <jansson.h>
+
+static int add_dumped(const char *bytes, size_t size, void *out) {
+    bh_buffer_add(out, bytes, size);
+    return 0;
+}
+
+static void add_string(bh_buffer *out, const char *text) {
+    json_auto_t *string = json_string(text);
+    if (!string || json_dump_callback(string, add_dumped, out, JSON_ENCODE_ANY) != 0)
+        out->failed = true;
+}
+
+static void add_separator(bh_buffer *out) {
+    if (out->size && out->bytes[out->size - 1] != '{' && out->bytes[out->size - 1] != '[')
+        bh_buffer_add_text(out, ",");
+}
+
+// For our own keys, which need no escapes.
+static void add_key(bh_buffer *out, const char *key, const char *opening) {
+    add_separator(out);
+    bh_buffer_add_text(out, "\"");
+    bh_buffer_add_text(out, key);
+    bh_buffer_add_text(out, "\":");
+    bh_buffer_add_text(out, opening);
+}
+
+static void add_users_key(bh_buffer *out, const char *key, const char *opening) {
+    add_separator(out);
+    add_string(out, key);
+    bh_buffer_add_text(out, ":");
+    bh_buffer_add_text(out, opening);
+}
+
+static void add_value(bh_buffer *out, bh_figure_type type, uint64_t value) {
+    if (type == BH_FIGURE_STATE) {
+        bh_buffer_add_text(out, "\"");
+        bh_buffer_add_text(out, bh_pool_state_name((bh_pool_state)value));
+        bh_buffer_add_text(out, "\"");
+    } else if (type == BH_FIGURE_DURATION) {
+        uint64_t us = (value + 500) / 1000;
+        char decimals[] = {'.', (char)('0' + us / 100 % 10), (char)('0' + us / 10 % 10),
+                           (char)('0' + us % 10)};
+        bh_buffer_add_number(out, us / 1000);
+        bh_buffer_add(out, decimals, us ? sizeof decimals : 2);
+    } else {
+        bh_buffer_add_number(out, value);
+    }
+}
+
+static bool same_group(const bh_figure *a, const bh_figure *b) {
+    return a->group && b->group && strcmp(a->group, b->group) == 0;
+}
+
+// Writes each figure's key, in its group, with the value that `add` gives it.
+static void add_figures(bh_buffer *out, const bh_figure *table,
+                        void (*add)(bh_buffer *out, const bh_figure *figure, const void *source),
+                        const void *source) {
+    for (const bh_figure *figure = table; figure->name; figure++) {
+        if (figure->group && (figure == table || !same_group(figure - 1, figure)))
+            add_key(out, figure->group, "{");
+        add_key(out, figure->name, "");
+        add(out, figure, source);
+        if (figure->group && !same_group(figure, figure + 1))
+            bh_buffer_add_text(out, "}");
+    }
+    bh_buffer_add_text(out, "}");
+}
+
+static void add_current(bh_buffer *out, const bh_figure *figure, const void *source) {
+    add_value(out, figure->type, bh_figure_value(figure, source));
+}
+
+static void add_loop(const bh_lag_sample *sample, void *out) {
+    add_separator(out);
+    bh_buffer_add_text(out, "{");
+    add_key(out, "thread", "");
+    add_string(out, sample->name);
+    add_figures(out, bh_loop_figures, add_current, sample);
+}
+
+static void add_section(bh_buffer *out, const bh_stats_section *section) {
+    BH_AUTO_FREE uint64_t *values = calloc(section->count + 1, sizeof *values);
+    if (!values) {
+        out->failed = true;
+        return;
+    }
+    section->read(values, section->user);
+    add_users_key(out, section->name, "{");
+    for (size_t i = 0; i < section->count; i++) {
+        add_users_key(out, section->counters[i].name, "");
+        bh_buffer_add_number(out, values[i]);
+    }
+    bh_buffer_add_text(out, "}");
+}
+
+static bh_buffer begin(const bh_monitor *monitor) {
+    bh_buffer out = {0};
+    bh_buffer_add_text(&out, "{");
+    add_key(&out, "service", "");
+    add_string(&out, monitor->config->service);
+    add_key(&out, "model", "");
+    add_string(&out, bh_model_name(monitor->config->model));
+    return out;
+}
+
+static char *finish(bh_buffer *out) {
+    bh_buffer_add_text(out, "}\n");
+    if (out->failed)
+        bh_buffer_clear(out);
+    return out->bytes;
+}
+
+char *bh_monitor_stats_json(bh_monitor *monitor) {
+    bh_buffer out = begin(monitor);
+    add_key(&out, "uptime_ms", "");
+    bh_buffer_add_number(&out, (bh_now_ns() - monitor->started_ns) / BH_MS);
+    add_key(&out, "pools", "{");
+    for (bh_watch *watch = monitor->watches; watch; watch = watch->next) {
+        bh_pool_stats stats;
+        bh_monitor_read(monitor, watch, &stats);
+        add_users_key(&out, watch->pool->settings.name, "{");
+        add_figures(&out, bh_pool_figures, add_current, &stats);
+    }
+    bh_buffer_add_text(&out, "}");
+    add_key(&out, "loops", "[");
+    bh_lag_each(BH_LAG_SECONDS, add_loop, &out);
+    bh_buffer_add_text(&out, "]");
+    for (bh_section_entry *entry = monitor->sections; entry; entry = entry->next)
+        add_section(&out, &entry->section);
+    return finish(&out);
+}
+
+typedef struct {
+    const bh_watch *watch;
+    uint64_t first, end;
+} period;
+
+static void add_series(bh_buffer *out, const bh_figure *figure, const void *source) {
+    const period *seconds = source;
+    uint64_t unit = figure->type == BH_FIGURE_DURATION ? 1000 : 1;
+    bh_buffer_add_text(out, "[");
+    for (uint64_t second = seconds->first; second < seconds->end; second++) {
+        add_separator(out);
+        add_value(out, figure->type,
+                  unit * bh_watch_history(seconds->watch, second)[figure - bh_pool_figures]);
+    }
+    bh_buffer_add_text(out, "]");
+}
+
+static void add_times(bh_buffer *out, const bh_monitor *monitor, const period *seconds) {
+    add_key(out, "unix_ms", "[");
+    for (uint64_t second = seconds->first; second < seconds->end; second++) {
+        add_separator(out);
+        bh_buffer_add_number(out, monitor->history[second % BH_HISTORY_SECONDS].unix_ms);
+    }
+    bh_buffer_add_text(out, "]");
+    add_key(out, "loop_lag_ms", "[");
+    for (uint64_t second = seconds->first; second < seconds->end; second++) {
+        add_separator(out);
+        add_value(out, BH_FIGURE_DURATION,
+                  monitor->history[second % BH_HISTORY_SECONDS].loop_lag_ns);
+    }
+    bh_buffer_add_text(out, "]");
+}
+
+char *bh_monitor_history_json(bh_monitor *monitor, const char *name) {
+    bh_buffer out = begin(monitor);
+    pthread_mutex_lock(&monitor->lock);
+    period seconds = {.first = bh_excess(monitor->seconds, BH_HISTORY_SECONDS),
+                      .end = monitor->seconds};
+    add_times(&out, monitor, &seconds);
+    add_key(&out, "pools", "{");
+    for (seconds.watch = monitor->watches; seconds.watch; seconds.watch = seconds.watch->next) {
+        const char *pool = seconds.watch->pool->settings.name;
+        if (name && strcmp(name, pool) != 0)
+            continue;
+        add_users_key(&out, pool, "{");
+        add_figures(&out, bh_pool_figures, add_series, &seconds);
+    }
+    pthread_mutex_unlock(&monitor->lock);
+    bh_buffer_add_text(&out, "}");
+    return finish(&out);
+}

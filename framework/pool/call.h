@@ -1,0 +1,106 @@
+// A call, and a worker's job on it.
+#ifndef BH_POOL_CALL_H
+#define BH_POOL_CALL_H
+
+#include "loop/context.h"
+#include "loop/loop.h"
+
+#include <bulkhead/pool.h>
+
+typedef enum {
+    BH_CALL_QUEUED,
+    BH_CALL_RUNNING,
+    BH_CALL_ENDED,
+} bh_call_state;
+
+/// Its memory belongs to the caller's loop. The first two cache lines travel to the worker and
+/// back, under the gate's lock until the call has ended. Only the loop touches the third.
+typedef struct bh_call {
+    _Alignas(BH_CACHE_LINE) union {
+        struct bh_call *next; ///< In the intake, or among the loop's spare calls.
+        bh_link link;         ///< In the queue.
+        bh_letter letter;     ///< Once it has ended.
+    };
+    int (*work)(bh_job *job, void *data);
+    void *data;
+    bh_pool *pool;
+    bh_context *context;
+    uint64_t submitted_ns;
+    int error;
+    uint8_t state, status;
+    bool idempotent;
+    bool abandoned; ///< It ended while its task ran on.
+
+    union {
+        bh_entry expiry; ///< While it is queued.
+        struct {
+            bh_job *job;         ///< NULL again once the task has returned.
+            uint64_t started_ns; ///< Zero if it never did.
+            uint64_t ended_ns;
+        };
+    };
+    uint64_t deadline_ns;
+    bh_loop *loop;
+    void (*done)(const bh_result *result, void *user);
+    void *user;
+    void (*free_data)(void *data);
+
+    bh_alarm alarm;
+    bh_listener listener;
+    uint64_t serial; ///< What its ticket must match. Zero while it is spare.
+} bh_call;
+
+_Static_assert(sizeof(bh_call) <= (size_t)3 * BH_CACHE_LINE, "a call fits three cache lines");
+
+typedef enum {
+    BH_HOOK_NONE,
+    BH_HOOK_ARMED,
+    BH_HOOK_DUE,
+    BH_HOOK_RUNNING,
+    BH_HOOK_FIRED,
+} bh_hook_state;
+
+/// It lives on the worker's stack, with copies of what the task needs, because the task may outlive
+/// its call and even the loop.
+struct bh_job {
+    bh_pool *pool;
+    int (*work)(bh_job *job, void *data);
+    void *data;
+    bh_context *context;
+    uint64_t started_ns, deadline_ns;
+    /// When it starts to show as overdue. That is the deadline, unless it lends its thread.
+    uint64_t overdue_ns;
+    bh_link *resources; ///< The worker's.
+    bool armed;         ///< The task's own note of it, which needs no lock.
+    atomic_bool abandoned;
+
+    // Under the gate's lock.
+    bh_link link;
+    /// NULL once the loop has delivered an abandoned call, and left `data` and `context` to the
+    /// job.
+    bh_call *call;
+    void (*free_data)(void *data);
+    bh_job *host, *guest; ///< The job whose thread this one borrows, and the reverse.
+    bool sleeping;
+    bh_hook_state hook_state;
+    bh_link hook_link;
+    void (*hook)(void *user);
+    void *hook_user;
+};
+
+/// Runs the task of a job that has been started, and returns its error.
+int bh_job_run(bh_job *job);
+
+/// The job that this thread is running, or NULL.
+bh_job *bh_job_current(void);
+
+/// Closes all of a worker's resources.
+void bh_resources_close(bh_link *resources);
+
+/// For a `done` callback: moves the call's data, with its destructor, out of the call.
+bh_value bh_result_take_data(const bh_result *result);
+
+/// The `open` of a call's letter.
+void bh_call_deliver(bh_letter *letter);
+
+#endif

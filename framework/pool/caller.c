@@ -1,0 +1,232 @@
+// The loop's side of a call: its memory, its submission, its deadline and its delivery.
+#include "pool/gate.h"
+#include "pool/group.h"
+
+enum {
+    CALLS_PER_BLOCK = 64,
+    /// With this many completions waiting to be delivered, a loop gets no memory for more calls.
+    MAX_UNDELIVERED = 65536,
+};
+
+typedef struct block {
+    bh_call calls[CALLS_PER_BLOCK];
+    struct block *next;
+} block;
+
+/// Calls keep their memory until the loop is freed, so an old ticket is always safe to look at.
+typedef struct bh_caller {
+    bh_call *spare;
+    uint64_t last_serial;
+    block *blocks;
+    bh_tenant canceller, freer;
+} caller;
+
+typedef struct {
+    bh_result result;
+    bh_call *call;
+} delivery;
+
+static void on_deadline(bh_alarm *alarm) {
+    bh_call *call = BH_CONTAINER(alarm, bh_call, alarm);
+    bh_lag *lag = &call->loop->lag;
+    bh_lag_note(lag, bh_excess(lag->turn_started_ns, call->deadline_ns));
+    bh_gate_stop(call, BH_STOP_IF_LATE);
+}
+
+static void on_request_cancelled(bh_listener *listener) {
+    bh_gate_stop(BH_CONTAINER(listener, bh_call, listener), BH_STOP_IF_HARMLESS);
+}
+
+static void cancel_all(bh_tenant *tenant) {
+    for (block *each = BH_CONTAINER(tenant, caller, canceller)->blocks; each; each = each->next)
+        for (int i = 0; i < CALLS_PER_BLOCK; i++)
+            if (each->calls[i].serial)
+                bh_gate_stop(&each->calls[i], BH_STOP_ALWAYS);
+}
+
+static void free_all(bh_tenant *tenant) {
+    caller *table = BH_CONTAINER(tenant, caller, freer);
+    for (block *each = table->blocks, *next; each; each = next) {
+        next = each->next;
+        free(each);
+    }
+    free(table);
+}
+
+static bool open_table(bh_loop *loop) {
+    loop->caller = malloc(sizeof *loop->caller);
+    if (!loop->caller)
+        return false;
+    *loop->caller = (caller){.canceller.evict = cancel_all, .freer.evict = free_all};
+    bh_list_append(&loop->waiters, &loop->caller->canceller.link);
+    bh_list_append(&loop->handles, &loop->caller->freer.link);
+    return true;
+}
+
+static void make_spare(caller *table, bh_call *call) {
+    call->serial = 0;
+    call->next = table->spare;
+    table->spare = call;
+}
+
+static bool add_block(bh_loop *loop) {
+    bh_loop_collect(loop);
+    if (loop->letter_count >= MAX_UNDELIVERED || (!loop->caller && !open_table(loop)))
+        return false;
+    block *added = aligned_alloc(_Alignof(block), sizeof *added);
+    if (!added)
+        return false;
+    added->next = loop->caller->blocks;
+    loop->caller->blocks = added;
+    for (int i = CALLS_PER_BLOCK - 1; i >= 0; i--) {
+        added->calls[i] = (bh_call){
+            .loop = loop, .alarm.ring = on_deadline, .listener.cancelled = on_request_cancelled};
+        make_spare(loop->caller, &added->calls[i]);
+    }
+    return true;
+}
+
+static bh_call *take_spare(bh_loop *loop) {
+    if ((!loop->caller || !loop->caller->spare) && !add_block(loop))
+        return NULL;
+    bh_call *call = loop->caller->spare;
+    loop->caller->spare = call->next;
+    call->serial = ++loop->caller->last_serial;
+    return call;
+}
+
+static void fill(bh_call *call, bh_pool *pool, const bh_task *task, uint64_t now_ns) {
+    uint32_t timeout_ms = pool->settings.timeout_ms;
+    if (task->timeout_ms && task->timeout_ms < timeout_ms)
+        timeout_ms = task->timeout_ms;
+    call->work = task->work;
+    call->data = task->data;
+    call->pool = pool;
+    call->submitted_ns = now_ns;
+    call->error = 0;
+    call->state = BH_CALL_QUEUED;
+    call->idempotent = task->idempotent;
+    call->abandoned = false;
+    call->expiry.link.next = NULL;
+    call->deadline_ns = now_ns + timeout_ms * BH_MS;
+    call->done = task->done;
+    call->user = task->user;
+    call->free_data = task->free_data;
+    call->context = NULL;
+}
+
+static bh_status join_request(bh_call *call, bh_context *request, bool detached) {
+    call->context = detached ? bh_context_detach(request) : bh_context_retain(request);
+    if (!call->context)
+        return BH_REJECTED;
+    call->deadline_ns = bh_min(call->deadline_ns, bh_context_deadline_ns(call->context));
+    if (bh_context_cancelled(call->context))
+        return BH_CANCELLED;
+    return call->deadline_ns <= call->submitted_ns ? BH_EXPIRED : BH_OK;
+}
+
+static bh_status enter_gate(bh_call *call, const bh_task *task) {
+    bh_pool *pool = call->pool;
+    bh_context *request = bh_context_current();
+    bh_status status = request ? join_request(call, request, task->detached) : BH_OK;
+    if (status != BH_OK) {
+        bh_gate_count_refusal(pool, status, call->submitted_ns);
+        return status;
+    }
+    bh_pool *lender = pool->gate->lender;
+    bh_job *host = lender && lender != pool ? bh_job_current() : NULL;
+    return host && host->pool == lender ? bh_gate_run_as_guest(call, host) : bh_gate_admit(call);
+}
+
+static bh_status refuse(const bh_task *task, bh_status status) {
+    if (task->ticket)
+        *task->ticket = (bh_ticket){0};
+    if (task->free_data)
+        task->free_data(task->data);
+    return status;
+}
+
+bh_status bh_submit(bh_pool *pool, bh_loop *loop, const bh_task *task) {
+    if (!pool || !loop || !task->work)
+        bh_misuse(__func__, "needs a pool, a loop and a task with a work function");
+    bh_loop_check_thread(loop, __func__);
+    uint64_t now_ns = bh_now_ns();
+    bh_call *call = loop->closing ? NULL : take_spare(loop);
+    if (!call) {
+        bh_status status = loop->closing ? BH_CANCELLED : BH_REJECTED;
+        bh_gate_count_refusal(pool, status, now_ns);
+        return refuse(task, status);
+    }
+    fill(call, pool, task, now_ns);
+    bh_ticket ticket = {call, call->serial};
+    if (task->ticket)
+        *task->ticket = ticket;
+    bh_status status = enter_gate(call, task);
+    if (status != BH_OK) {
+        bh_context_release(call->context);
+        make_spare(loop->caller, call);
+        return refuse(task, status);
+    }
+    loop->holds++;
+    bh_alarm_set(loop, &call->alarm, call->deadline_ns);
+    if (call->context)
+        bh_context_listen(call->context, &call->listener);
+    return BH_OK;
+}
+
+void bh_cancel(bh_loop *loop, bh_ticket ticket) {
+    bh_loop_check_thread(loop, __func__);
+    bh_call *call = ticket.call;
+    if (call && call->loop != loop)
+        bh_misuse(__func__, "was given a ticket from another loop");
+    if (call && call->serial == ticket.serial)
+        bh_gate_stop(call, BH_STOP_ALWAYS);
+}
+
+static bh_result result_of(const bh_call *call) {
+    bool started = call->started_ns != 0;
+    return (bh_result){
+        .status = call->status,
+        .error = call->error,
+        .started = started,
+        .data = call->status == BH_OK || call->status == BH_FAILED ? call->data : NULL,
+        .queued_ns = (started ? call->started_ns : call->ended_ns) - call->submitted_ns,
+        .ran_ns = started ? call->ended_ns - call->started_ns : 0};
+}
+
+bh_value bh_result_take_data(const bh_result *result) {
+    if (result->status != BH_OK && result->status != BH_FAILED)
+        return bh_value_of(NULL, NULL);
+    bh_call *call = BH_CONTAINER(result, delivery, result)->call;
+    if (!call->data)
+        return bh_value_of(NULL, NULL);
+    bh_value data = bh_value_of(call->data, call->free_data);
+    call->free_data = NULL;
+    return data;
+}
+
+void bh_call_deliver(bh_letter *letter) {
+    bh_call *call = BH_CONTAINER(letter, bh_call, letter);
+    bh_loop *loop = call->loop;
+    bh_pool *pool = call->pool;
+    bh_alarm_clear(&call->alarm);
+    bh_list_remove(&call->listener.link);
+    delivery parcel = {.result = result_of(call), .call = call};
+    uint64_t delay_ns = bh_excess(bh_now_ns(), call->ended_ns);
+    bh_shared_histogram_record(&pool->delivery, delay_ns);
+    bh_lag_note(&loop->lag, delay_ns);
+    loop->last_ran_ns = parcel.result.ran_ns;
+    loop->holds--;
+
+    bh_context *outer = bh_context_swap(call->context);
+    if (call->done)
+        call->done(&parcel.result, call->user);
+    bh_context_swap(outer);
+    if (!call->abandoned || !bh_gate_bequeath(call)) {
+        if (call->free_data)
+            call->free_data(call->data);
+        bh_context_release(call->context);
+    }
+    make_spare(loop->caller, call);
+    bh_pool_release(pool);
+}

@@ -1,0 +1,380 @@
+#include "pool/gate.h"
+
+#include "base/thread.h"
+#include "pool/group.h"
+
+#include <string.h>
+
+bh_gate *bh_gate_new(const bh_pool_options *size, bh_group *group) {
+    bh_gate *gate = aligned_alloc(_Alignof(bh_gate), sizeof *gate);
+    if (!gate)
+        return NULL;
+    *gate = (bh_gate){.lock = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
+                      .limit = size->max_threads,
+                      .runners = size->max_threads,
+                      .queue_size = size->queue == BH_NO_QUEUE ? 0 : size->queue,
+                      .group = group};
+    gate->capacity = (uint64_t)gate->limit + gate->queue_size;
+    snprintf(gate->name, sizeof gate->name, "%s", size->name);
+    bh_list_init(&gate->queue);
+    bh_list_init(&gate->jobs);
+    bh_list_init(&gate->helper.due);
+    bh_cond_init(&gate->job_changed);
+    bh_cond_init(&gate->helper.wake);
+    return gate;
+}
+
+void bh_gate_free(bh_gate *gate) {
+    pthread_mutex_destroy(&gate->lock);
+    pthread_cond_destroy(&gate->job_changed);
+    pthread_cond_destroy(&gate->helper.wake);
+    free(gate->executor);
+    free(gate);
+}
+
+// The queue
+
+static void raise_watermark(bh_gate *gate) {
+    uint64_t held = (uint64_t)gate->waiting + gate->running;
+    if (!gate->shared && !gate->closed && held > gate->watermark)
+        gate->watermark = held;
+}
+
+static void enqueue(bh_gate *gate, bh_call *call) {
+    bh_list_append(&gate->queue, &call->link);
+    if (call->deadline_ns < gate->latest_deadline_ns)
+        bh_agenda_add(&gate->out_of_order, &call->expiry, call->deadline_ns);
+    else
+        gate->latest_deadline_ns = call->deadline_ns;
+    gate->waiting++;
+    bh_ledger *ledger = &call->pool->ledger;
+    ledger->waiting++;
+    ledger->accepted++;
+    ledger->peak_queued = (uint32_t)bh_max(ledger->peak_queued, bh_gate_queued(gate, call->pool));
+}
+
+static void dequeue(bh_gate *gate, bh_call *call, uint64_t now_ns) {
+    bh_list_remove(&call->link);
+    bh_list_remove(&call->expiry.link);
+    gate->waiting--;
+    call->pool->ledger.waiting--;
+    bh_histogram_record(&call->pool->ledger.queue_wait, bh_excess(now_ns, call->submitted_ns));
+}
+
+void bh_gate_collect(bh_gate *gate) {
+    if (!gate->intake)
+        return;
+    bh_call *oldest = NULL;
+    for (bh_call *call = atomic_exchange(&gate->intake, NULL), *older; call; call = older) {
+        older = call->next;
+        __builtin_prefetch(&call->deadline_ns, 1);
+        call->next = oldest;
+        oldest = call;
+    }
+    for (bh_call *call = oldest, *newer; call; call = newer) {
+        newer = call->next;
+        enqueue(gate, call);
+    }
+}
+
+void bh_gate_restart_peaks(bh_gate *gate, bh_pool *pool) {
+    pool->ledger.peak_busy = pool->ledger.busy;
+    pool->ledger.peak_queued = bh_gate_queued(gate, pool);
+    gate->watermark = 0;
+    raise_watermark(gate);
+}
+
+// Ending a call
+
+static void release_slot(bh_gate *gate) {
+    uint64_t released = atomic_load_explicit(&gate->released, memory_order_relaxed);
+    atomic_store_explicit(&gate->released, released + 1, memory_order_release);
+}
+
+// After this the call is the loop's. Returns the inbox if its loop must be woken.
+static bh_inbox *send_back(bh_call *call, bh_status status, uint64_t now_ns) {
+    bh_ledger *ledger = &call->pool->ledger;
+    ledger->calls[status]++;
+    ledger->accepted_and_ended++;
+    call->state = BH_CALL_ENDED;
+    call->status = (uint8_t)status;
+    call->ended_ns = bh_max(now_ns, bh_max(call->submitted_ns, call->started_ns));
+    call->letter.open = bh_call_deliver;
+    bh_inbox *inbox = &call->loop->inbox;
+    return bh_inbox_push(inbox, &call->letter) ? inbox : NULL;
+}
+
+static void send_back_and_wake(bh_call *call, bh_status status, uint64_t now_ns) {
+    bh_inbox *asleep = send_back(call, status, now_ns);
+    if (asleep)
+        bh_inbox_wake(asleep);
+}
+
+static void end_queued(bh_gate *gate, bh_call *call, bh_status status, uint64_t now_ns) {
+    dequeue(gate, call, now_ns);
+    release_slot(gate);
+    if (status == BH_EXPIRED)
+        call->pool->ledger.saturated_ns = now_ns;
+    call->job = NULL;
+    call->started_ns = 0;
+    send_back_and_wake(call, status, now_ns);
+}
+
+static void judge(const bh_job *job, bh_status status, uint64_t now_ns) {
+    bh_pool *pool = job->pool;
+    bool faulty = bh_counts_against(status, bh_excess(now_ns, job->started_ns),
+                                    pool->settings.slow_ms * BH_MS);
+    if (faulty || status == BH_OK)
+        bh_health_observe(&pool->ledger.health, faulty, now_ns);
+}
+
+static void abandon(bh_gate *gate, bh_job *job, bh_status status, uint64_t now_ns) {
+    job->abandoned = job->call->abandoned = true;
+    if (job->hook_state == BH_HOOK_ARMED) {
+        job->hook_state = BH_HOOK_DUE;
+        bh_list_append(&gate->helper.due, &job->hook_link);
+        pthread_cond_signal(&gate->helper.wake);
+    }
+    if (job->sleeping)
+        pthread_cond_broadcast(&gate->job_changed);
+    judge(job, status, now_ns);
+    send_back_and_wake(job->call, status, now_ns);
+}
+
+static void expire_queued(bh_gate *gate, uint64_t now_ns) {
+    if (gate->out_of_order.used)
+        for (bh_entry *entry; (entry = bh_agenda_pop(&gate->out_of_order, now_ns));)
+            end_queued(gate, BH_CONTAINER(entry, bh_call, expiry), BH_EXPIRED, now_ns);
+    while (gate->waiting) {
+        bh_call *oldest = BH_CONTAINER(gate->queue.next, bh_call, link);
+        if (oldest->deadline_ns > now_ns)
+            break;
+        end_queued(gate, oldest, BH_EXPIRED, now_ns);
+    }
+}
+
+void bh_gate_enforce_deadlines(bh_gate *gate, uint64_t now_ns) {
+    bh_gate_collect(gate);
+    expire_queued(gate, now_ns);
+    BH_LIST_EACH (link, &gate->jobs) {
+        bh_job *job = BH_CONTAINER(link, bh_job, link);
+        if (!job->abandoned && job->deadline_ns <= now_ns)
+            abandon(gate, job, BH_TIMED_OUT, now_ns);
+    }
+}
+
+void bh_gate_sweep(bh_gate *gate) {
+    uint64_t now_ns = bh_now_ns();
+    bh_gate_enforce_deadlines(gate, now_ns);
+    while (gate->waiting)
+        end_queued(gate, BH_CONTAINER(gate->queue.next, bh_call, link), BH_CLOSED, now_ns);
+    BH_LIST_EACH (link, &gate->jobs) {
+        bh_job *job = BH_CONTAINER(link, bh_job, link);
+        if (!job->abandoned)
+            abandon(gate, job, BH_CLOSED, now_ns);
+    }
+    gate->swept = true;
+    pthread_cond_signal(&gate->helper.wake);
+}
+
+static void stop_running(bh_gate *gate, bh_job *job, bh_stop when, uint64_t now_ns) {
+    if (job->abandoned)
+        return;
+    if (job->deadline_ns <= now_ns)
+        abandon(gate, job, BH_TIMED_OUT, now_ns);
+    else if (when == BH_STOP_ALWAYS || (when == BH_STOP_IF_HARMLESS && job->call->idempotent))
+        abandon(gate, job, BH_CANCELLED, now_ns);
+}
+
+void bh_gate_stop(bh_call *call, bh_stop when) {
+    bh_gate *gate = call->pool->gate;
+    pthread_mutex_lock(&gate->lock);
+    uint64_t now_ns = bh_now_ns();
+    bh_gate_collect(gate);
+    if (call->state == BH_CALL_RUNNING) {
+        bh_job *guest = call->job->guest;
+        stop_running(gate, call->job, when, now_ns);
+        // The guest's loop is blocked by the guest itself, so it cannot pass a cancellation on.
+        if (guest && bh_context_cancelled(guest->context))
+            stop_running(gate, guest, BH_STOP_IF_HARMLESS, now_ns);
+    } else if (call->state == BH_CALL_QUEUED) {
+        end_queued(gate, call, call->deadline_ns <= now_ns ? BH_EXPIRED : BH_CANCELLED, now_ns);
+    }
+    pthread_mutex_unlock(&gate->lock);
+}
+
+bool bh_gate_bequeath(bh_call *call) {
+    bh_gate *gate = call->pool->gate;
+    pthread_mutex_lock(&gate->lock);
+    bh_job *job = call->job;
+    if (job) {
+        job->call = NULL;
+        job->free_data = call->free_data;
+    }
+    pthread_mutex_unlock(&gate->lock);
+    return job != NULL;
+}
+
+// Admission
+
+static bool take_slot_below(bh_gate *gate, uint64_t ceiling) {
+    uint64_t admitted = atomic_load_explicit(&gate->admitted, memory_order_relaxed);
+    do {
+        if (admitted < ceiling + atomic_load_explicit(&gate->released_seen, memory_order_relaxed))
+            continue;
+        uint64_t released = atomic_load_explicit(&gate->released, memory_order_acquire);
+        if (admitted >= ceiling + released)
+            return false;
+        atomic_store_explicit(&gate->released_seen, released, memory_order_relaxed);
+    } while (!atomic_compare_exchange_weak(&gate->admitted, &admitted, admitted + 1));
+    return true;
+}
+
+static void count_refusal(bh_pool *pool, bh_status status, uint64_t now_ns) {
+    pool->ledger.calls[status]++;
+    if (status == BH_REJECTED)
+        pool->ledger.saturated_ns = now_ns;
+}
+
+void bh_gate_count_refusal(bh_pool *pool, bh_status status, uint64_t now_ns) {
+    pthread_mutex_lock(&pool->gate->lock);
+    count_refusal(pool, status, now_ns);
+    pthread_mutex_unlock(&pool->gate->lock);
+}
+
+static bh_status admit_under_lock(bh_gate *gate, bh_call *call) {
+    pthread_mutex_lock(&gate->lock);
+    bh_gate_collect(gate);
+    expire_queued(gate, call->submitted_ns);
+    if (gate->closed || !take_slot_below(gate, gate->capacity)) {
+        bh_status status = gate->closed ? BH_CLOSED : BH_REJECTED;
+        count_refusal(call->pool, status, call->submitted_ns);
+        pthread_mutex_unlock(&gate->lock);
+        return status;
+    }
+    bh_pool_retain(call->pool);
+    enqueue(gate, call);
+    raise_watermark(gate);
+    gate->executor->attend(gate->executor);
+    return BH_OK;
+}
+
+bh_status bh_gate_admit(bh_call *call) {
+    bh_gate *gate = call->pool->gate;
+    uint64_t watermark = atomic_load_explicit(&gate->watermark, memory_order_relaxed);
+    if (!watermark || !take_slot_below(gate, watermark))
+        return admit_under_lock(gate, call);
+    bh_pool_retain(call->pool);
+    void *newest = atomic_load_explicit(&gate->intake, memory_order_relaxed);
+    do
+        call->next = newest;
+    while (!atomic_compare_exchange_weak(&gate->intake, &newest, call));
+    if (gate->unattended) {
+        pthread_mutex_lock(&gate->lock);
+        gate->executor->attend(gate->executor);
+    }
+    return BH_OK;
+}
+
+// Running a call
+
+static void begin(bh_gate *gate, bh_call *call, bh_job *job, uint64_t now_ns) {
+    bh_pool *pool = call->pool;
+    bool lends = pool == gate->lender;
+    job->pool = pool;
+    job->work = call->work;
+    job->data = call->data;
+    job->context = call->context;
+    job->started_ns = call->started_ns = bh_max(now_ns, call->submitted_ns);
+    job->deadline_ns = lends ? BH_NEVER : call->deadline_ns;
+    job->overdue_ns = lends ? bh_context_deadline_ns(call->context) : call->deadline_ns;
+    atomic_store_explicit(&job->abandoned, false, memory_order_relaxed);
+    job->call = call;
+    call->job = job;
+    call->state = BH_CALL_RUNNING;
+    bh_list_append(&gate->jobs, &job->link);
+    pool->ledger.peak_busy = (uint32_t)bh_max(pool->ledger.peak_busy, ++pool->ledger.busy);
+}
+
+static bh_call *choose(bh_gate *gate, uint64_t now_ns) {
+    expire_queued(gate, now_ns);
+    if (!gate->waiting) {
+        bh_gate_collect(gate);
+        expire_queued(gate, now_ns);
+        if (!gate->waiting)
+            return NULL;
+    }
+    bh_call *oldest = BH_CONTAINER(gate->queue.next, bh_call, link);
+    if (!bh_shedding_prefers_newest(&oldest->pool->ledger.shedding, oldest->deadline_ns, now_ns))
+        return oldest;
+    bh_gate_collect(gate);
+    expire_queued(gate, now_ns);
+    return BH_CONTAINER(gate->queue.prev, bh_call, link);
+}
+
+bool bh_gate_start(bh_gate *gate, bh_job *job, uint64_t now_ns) {
+    bh_call *call;
+    while ((call = choose(gate, now_ns)) && call->context && bh_context_cancelled(call->context))
+        end_queued(gate, call, BH_CANCELLED, now_ns);
+    if (!call)
+        return false;
+    dequeue(gate, call, now_ns);
+    gate->running++;
+    begin(gate, call, job, now_ns);
+    return true;
+}
+
+bh_inbox *bh_gate_finish(bh_gate *gate, bh_job *job, int error, uint64_t now_ns) {
+    bh_ledger *ledger = &job->pool->ledger;
+    uint64_t ran_ns = bh_excess(now_ns, job->started_ns);
+    bool late = now_ns >= job->deadline_ns;
+    bh_list_remove(&job->link);
+    ledger->busy--;
+    bh_histogram_record(&ledger->run, ran_ns);
+    bh_shedding_observe(&ledger->shedding, ran_ns, late || job->abandoned);
+    if (!job->host) {
+        gate->running--;
+        release_slot(gate);
+    }
+    if (job->call)
+        job->call->job = NULL;
+    if (!job->call || job->abandoned)
+        return NULL;
+    bh_status status = late ? BH_TIMED_OUT : error ? BH_FAILED : BH_OK;
+    job->call->error = status == BH_FAILED ? error : 0;
+    judge(job, status, now_ns);
+    return send_back(job->call, status, now_ns);
+}
+
+bh_status bh_gate_run_as_guest(bh_call *call, bh_job *host) {
+    bh_pool *pool = call->pool;
+    bh_gate *gate = pool->gate;
+    bh_job job = {.host = host, .resources = host->resources};
+    pthread_mutex_lock(&gate->lock);
+    // Checked under the lock, so that a cancellation either is seen here or finds the guest.
+    bh_status status = gate->closed                          ? BH_CLOSED
+                       : bh_context_cancelled(call->context) ? BH_CANCELLED
+                                                             : BH_OK;
+    if (status != BH_OK) {
+        count_refusal(pool, status, call->submitted_ns);
+        pthread_mutex_unlock(&gate->lock);
+        return status;
+    }
+    bh_pool_retain(pool);
+    pool->ledger.accepted++;
+    bh_histogram_record(&pool->ledger.queue_wait, 0);
+    begin(gate, call, &job, call->submitted_ns);
+    host->guest = &job;
+    pthread_mutex_unlock(&gate->lock);
+
+    int error = bh_job_run(&job);
+    uint64_t now_ns = bh_now_ns();
+
+    pthread_mutex_lock(&gate->lock);
+    host->guest = NULL;
+    bh_inbox *asleep = bh_gate_finish(gate, &job, error, now_ns);
+    pthread_mutex_unlock(&gate->lock);
+    if (asleep)
+        bh_inbox_wake(asleep);
+    return BH_OK;
+}

@@ -1,0 +1,10 @@
+core_sources += files(
+  'caller.c',
+  'gate.c',
+  'group.c',
+  'hooks.c',
+  'job.c',
+  'pool.c',
+  'sample.c',
+  'workers.c',
+)

@@ -1,0 +1,55 @@
+// A pool: one dependency's settings and accounts, and the gate that its calls go through.
+#ifndef BH_POOL_POOL_H
+#define BH_POOL_POOL_H
+
+#include "base/histogram.h"
+#include "policy/health.h"
+#include "policy/shedding.h"
+
+#include <bulkhead/monitor.h>
+#include <bulkhead/pool.h>
+
+typedef struct bh_gate bh_gate;
+typedef struct bh_group bh_group;
+
+/// What has happened to a pool's calls. Peaks and durations run from the last restart.
+typedef struct {
+    uint32_t waiting, busy, peak_busy, peak_queued;
+    uint64_t accepted, accepted_and_ended;
+    uint64_t calls[BH_STATUS_COUNT];
+    uint64_t saturated_ns; ///< When it last turned a call away for lack of room or time.
+    bh_shedding shedding;
+    bh_health health;
+    bh_histogram queue_wait, run, delivery;
+} bh_ledger;
+
+struct bh_pool {
+    bh_pool_options settings;
+    bh_gate *gate;
+    bh_group *group;
+    bh_pool *next_in_group;
+    int (*_Atomic before)(bh_job *job);
+    struct bh_attached *_Atomic attachments;
+
+    /// Written by callers. One reference is the runtime's, and each undelivered call has one.
+    _Alignas(BH_CACHE_LINE) atomic_size_t references;
+    bh_shared_histogram delivery;
+
+    /// Under the gate's lock.
+    _Alignas(BH_CACHE_LINE) bh_ledger ledger;
+};
+
+typedef struct {
+    bh_pool_stats stats; ///< Without the percentiles.
+    bh_histogram queue_wait, run, delivery;
+} bh_pool_sample;
+
+/// Reads a pool, after ending whatever is past its deadline. `restart` begins a new period for the
+/// peaks and durations.
+void bh_pool_read(bh_pool *pool, bh_pool_sample *sample, bool restart);
+
+/// Copies `settings`, which have their defaults. NULL when memory runs out.
+bh_pool *bh_pool_new(const bh_pool_options *settings, bh_gate *gate, bh_group *group);
+void bh_pool_free(bh_pool *pool);
+
+#endif

@@ -1,0 +1,82 @@
+// Reads a pool's figures, and says what state they amount to.
+#include "pool/gate.h"
+
+#define SATURATED_FOR_NS (2 * BH_SECOND)
+
+const char *bh_pool_state_name(bh_pool_state state) {
+    static const char *const names[] = {[BH_POOL_OK] = "ok",
+                                        [BH_POOL_BUSY] = "busy",
+                                        [BH_POOL_FAILING] = "failing",
+                                        [BH_POOL_SATURATED] = "saturated",
+                                        [BH_POOL_STUCK] = "stuck"};
+    return (unsigned)state < BH_COUNT(names) ? names[state] : "unknown";
+}
+
+static void count_overdue(const bh_pool *pool, bh_pool_stats *stats, uint64_t now_ns) {
+    BH_LIST_EACH (link, &pool->gate->jobs) {
+        const bh_job *job = BH_CONTAINER(link, bh_job, link);
+        if (job->pool == pool && job->overdue_ns <= now_ns) {
+            stats->overdue++;
+            stats->overdue_age_ns =
+                bh_max(stats->overdue_age_ns, bh_excess(now_ns, job->started_ns));
+        }
+    }
+}
+
+static bh_pool_state state_of(const bh_pool *pool, const bh_pool_stats *stats, uint64_t now_ns) {
+    const bh_ledger *ledger = &pool->ledger;
+    if (stats->overdue && stats->overdue >= pool->gate->runners)
+        return BH_POOL_STUCK;
+    if (ledger->saturated_ns && now_ns < ledger->saturated_ns + SATURATED_FOR_NS)
+        return BH_POOL_SATURATED;
+    if (bh_health_failing(&ledger->health, now_ns))
+        return BH_POOL_FAILING;
+    if (stats->queued || (stats->busy && pool->gate->running >= pool->gate->runners))
+        return BH_POOL_BUSY;
+    return BH_POOL_OK;
+}
+
+static bh_pool_stats stats_of(const bh_pool *pool, uint64_t now_ns) {
+    const bh_gate *gate = pool->gate;
+    const bh_ledger *ledger = &pool->ledger;
+    bh_pool_stats stats = {.threads = gate->limit,
+                           .queue = gate->queue_size,
+                           .timeout_ms = pool->settings.timeout_ms,
+                           .workers = gate->workers,
+                           .busy = ledger->busy,
+                           .queued = bh_gate_queued(gate, pool),
+                           .peak_busy = ledger->peak_busy,
+                           .in_flight = ledger->accepted - ledger->accepted_and_ended};
+    stats.peak_queued = bh_max(ledger->peak_queued, stats.queued);
+    stats.submitted = stats.in_flight;
+    for (int status = 0; status < BH_STATUS_COUNT; status++) {
+        stats.calls[status] = ledger->calls[status];
+        stats.submitted += ledger->calls[status];
+    }
+    count_overdue(pool, &stats, now_ns);
+    stats.state = state_of(pool, &stats, now_ns);
+    return stats;
+}
+
+static void copy_histogram(bh_histogram *to, bh_histogram *from, bool restart) {
+    bh_histogram_clear(to);
+    bh_histogram_merge(to, from);
+    if (restart)
+        bh_histogram_clear(from);
+}
+
+void bh_pool_read(bh_pool *pool, bh_pool_sample *sample, bool restart) {
+    bh_gate *gate = pool->gate;
+    bh_ledger *ledger = &pool->ledger;
+    pthread_mutex_lock(&gate->lock);
+    uint64_t now_ns = bh_now_ns();
+    bh_gate_enforce_deadlines(gate, now_ns);
+    sample->stats = stats_of(pool, now_ns);
+    bh_histogram_drain(&ledger->delivery, &pool->delivery);
+    copy_histogram(&sample->queue_wait, &ledger->queue_wait, restart);
+    copy_histogram(&sample->run, &ledger->run, restart);
+    copy_histogram(&sample->delivery, &ledger->delivery, restart);
+    if (restart)
+        bh_gate_restart_peaks(gate, pool);
+    pthread_mutex_unlock(&gate->lock);
+}
