@@ -54,6 +54,10 @@ const bh_setting bh_pool_settings_table[] = {
              "long."},
     {"stack_kb", BH_SETTING_NUMBER, IN_POOL(stack_kb), .min = 128, .max = 1048576,
      .derived = "the system's", .help = "The size of each worker's stack."},
+    {"max_reply_bytes", BH_SETTING_NUMBER, IN_POOL(max_reply_bytes), .min = 1, .max = 1073741824,
+     .number = 16777216,
+     .help = "The largest body or result that a built-in client takes from the dependency. A "
+             "larger one fails the call."},
     {0},
 };
 
@@ -85,10 +89,9 @@ static const bh_setting http[] = {
      .help = "Open client connections. One more gets 503 and is closed."},
     {"max_header_bytes", BH_SETTING_NUMBER, IN_CONFIG(http.max_header_bytes), .min = 256,
      .max = 1048576, .number = 32768,
-     .help = "The first line and headers of a request (431) or of a dependency's reply (502)."},
+     .help = "The first line and headers of a request. More gets 431."},
     {"max_body_bytes", BH_SETTING_NUMBER, IN_CONFIG(http.max_body_bytes), .min = 1,
-     .max = 1073741824, .number = 16777216,
-     .help = "The body of a request (413) or of a dependency's reply (502)."},
+     .max = 1073741824, .number = 16777216, .help = "The body of a request. More gets 413."},
     {"idle_timeout_ms", BH_SETTING_NUMBER, IN_CONFIG(http.idle_timeout_ms), .min = 1, .max = DAY_MS,
      .number = 60000, .help = "How long a connection may stay open between requests."},
     {"io_timeout_ms", BH_SETTING_NUMBER, IN_CONFIG(http.io_timeout_ms), .min = 1, .max = DAY_MS,

@@ -27,6 +27,7 @@ typedef struct {
     uint32_t slow_ms;
     uint32_t idle_ms;
     uint32_t stack_kb;
+    uint32_t max_reply_bytes;
 } bh_pool_options;
 
 /// The pool's settings, with the defaults filled in. Any thread.
