@@ -25,9 +25,38 @@ add_project_arguments(
 
 threads = dependency('threads')
 jansson = dependency('jansson', version: '>=2.14')
+sqlite = dependency('sqlite3', version: '>=3.37', required: get_option('sqlite'))
 pkgconfig = import('pkgconfig')
 
+# Debian 12 has llhttp only as C sources, in the package node-llhttp.
+llhttp = dependency('libllhttp', required: get_option('service').disabled() ? get_option('service') : false)
+llhttp_sources = get_option('llhttp_prefix') / 'llhttp'
+if not llhttp.found() and get_option('service').require(
+  import('fs').exists(llhttp_sources / 'llhttp.c'),
+  error_message: 'llhttp was not found, by pkg-config or in ' + llhttp_sources,
+).allowed()
+  llhttp_headers = include_directories(get_option('llhttp_prefix') / 'include/llhttp', is_system: true)
+  llhttp = declare_dependency(
+    include_directories: llhttp_headers,
+    link_with: static_library(
+      'llhttp',
+      [llhttp_sources / 'api.c', llhttp_sources / 'http.c', llhttp_sources / 'llhttp.c'],
+      include_directories: llhttp_headers,
+      c_args: '-w',
+      gnu_symbol_visibility: 'hidden',
+    ),
+  )
+endif
+
+programs_dir = get_option('libexecdir') / 'bulkhead'
+configs_dir = get_option('datadir') / 'bulkhead'
+
 subdir('framework')
+if llhttp.found()
+  subdir('config')
+  subdir('services')
+  subdir('tools/cli')
+endif
 if get_option('tests').allowed()
   subdir('tests')
 endif

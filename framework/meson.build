@@ -36,3 +36,17 @@ bulkhead_dep = declare_dependency(
   include_directories: public_headers,
   dependencies: [threads, jansson],
 )
+
+if llhttp.found()
+  subdir('http')
+  subdir('clients')
+  subdir('service')
+  service_dep = declare_dependency(
+    link_with: [
+      service_library.get_static_lib(),
+      clients_library.get_static_lib(),
+      http_library.get_static_lib(),
+    ],
+    dependencies: [bulkhead_dep, sqlite, llhttp],
+  )
+endif

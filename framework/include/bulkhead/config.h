@@ -41,6 +41,8 @@ typedef enum {
     BH_MODEL_SHARED_POOL,
 } bh_model;
 
+#define BH_MODEL_COUNT (BH_MODEL_SHARED_POOL + 1)
+
 /// The model as a config spells it.
 const char *bh_model_name(bh_model model);
 

@@ -1,0 +1,10 @@
+install_data(
+  'cluster.json',
+  'gateway.json',
+  'profile-backend.json',
+  'profile.json',
+  'schema.json',
+  'skills-backend.json',
+  'skills.json',
+  install_dir: configs_dir,
+)

@@ -1,0 +1,19 @@
+// The clients that this build has.
+#include "clients/sql.h"
+
+#include <bulkhead/http.h>
+
+const bh_scheme *const bh_client_schemes[] = {
+    &bh_http_scheme,
+#ifdef BH_WITH_SQLITE
+    &bh_sqlite_scheme,
+#endif
+    NULL,
+};
+
+const bh_sql_driver *const bh_sql_drivers[] = {
+#ifdef BH_WITH_SQLITE
+    &bh_sqlite_driver,
+#endif
+    NULL,
+};

@@ -1,0 +1,222 @@
+// SQLite. `sqlite3_interrupt` does not end a wait for a lock and is lost if it comes early, so the
+// progress handler and the busy handler both ask the job instead.
+#include "clients/sql.h"
+
+#include <sqlite3.h>
+
+enum {
+    CACHED_STATEMENTS = 32,
+    STEPS_BETWEEN_CHECKS = 1000,
+    MAX_LOCK_PAUSE_MS = 8,
+    SET_UP_LOCK_WAIT_MS = 10000,
+};
+
+typedef struct {
+    sqlite3 *database;
+    bh_job *job; ///< While a statement runs.
+    sqlite3_stmt *cache[CACHED_STATEMENTS];
+    size_t next_evicted;
+} connection;
+
+static const char *check_url(const bh_url *url) {
+    if (*url->authority || !*url->path || strchr(url->path, '?'))
+        return "expected sqlite:relative/path or sqlite:/absolute/path, with no query";
+    if (strcmp(url->path, ":memory:") == 0)
+        return "each worker would have an in-memory database of its own; name a file";
+    return NULL;
+}
+
+const bh_scheme bh_sqlite_scheme = {.name = "sqlite", .check = check_url};
+
+static sqlite3 *open_database(const char *text, bh_error *error) {
+    BH_AUTO_FREE bh_url *url = bh_url_parse(text, error);
+    const char *fault = url ? check_url(url) : NULL;
+    if (fault)
+        bh_error_set(error, "%s", fault);
+    if (!url || fault)
+        return NULL;
+    sqlite3 *database;
+    int code =
+        sqlite3_open_v2(url->path, &database,
+                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, NULL);
+    if (code == SQLITE_OK)
+        return database;
+    bh_error_set(error, "%s: %s", url->path, sqlite3_errstr(code));
+    sqlite3_close(database);
+    return NULL;
+}
+
+static bool set_up(const char *url, const char *script, bh_error *error) {
+    sqlite3 *database = open_database(url, error);
+    if (!database)
+        return false;
+    sqlite3_busy_timeout(database, SET_UP_LOCK_WAIT_MS);
+    bool done = sqlite3_exec(database, script, NULL, NULL, NULL) == SQLITE_OK ||
+                bh_error_set(error, "%s", sqlite3_errmsg(database));
+    sqlite3_close(database);
+    return done;
+}
+
+static int should_stop(void *user) {
+    const connection *self = user;
+    return self->job && bh_job_cancelled(self->job);
+}
+
+static int wait_for_lock(void *user, int attempts) {
+    const connection *self = user;
+    return self->job &&
+           bh_job_sleep(self->job, (uint32_t)bh_min(1 + (uint64_t)attempts / 4, MAX_LOCK_PAUSE_MS));
+}
+
+static void *open_connection(bh_job *job, void *user) {
+    (void)user;
+    connection *self = calloc(1, sizeof *self);
+    if (self)
+        self->database = open_database(bh_pool_settings(bh_job_pool(job))->url, NULL);
+    if (!self || !self->database) {
+        free(self);
+        return NULL;
+    }
+    sqlite3_progress_handler(self->database, STEPS_BETWEEN_CHECKS, should_stop, self);
+    sqlite3_busy_handler(self->database, wait_for_lock, self);
+    return self;
+}
+
+static void close_connection(void *resource, void *user) {
+    (void)user;
+    connection *self = resource;
+    for (size_t i = 0; i < CACHED_STATEMENTS; i++)
+        sqlite3_finalize(self->cache[i]);
+    sqlite3_close(self->database);
+    free(self);
+}
+
+static const bh_resource connection_kind = {.open = open_connection, .close = close_connection};
+
+static int fail(const connection *self, bh_statement *statement) {
+    return bh_statement_fail(statement, sqlite3_extended_errcode(self->database),
+                             sqlite3_errmsg(self->database));
+}
+
+static int prepare(connection *self, bh_statement *statement, sqlite3_stmt **prepared) {
+    for (size_t i = 0; i < CACHED_STATEMENTS && self->cache[i]; i++) {
+        *prepared = self->cache[i];
+        if (strcmp(sqlite3_sql(*prepared), statement->sql) == 0)
+            return 0;
+    }
+    const char *rest;
+    if (sqlite3_prepare_v3(self->database, statement->sql, -1, SQLITE_PREPARE_PERSISTENT, prepared,
+                           &rest) != SQLITE_OK)
+        return fail(self, statement);
+    if (!*prepared || rest[strspn(rest, " \t\r\n")]) {
+        sqlite3_finalize(*prepared);
+        return bh_statement_fail(statement, SQLITE_MISUSE, "expected exactly one statement");
+    }
+    sqlite3_stmt **slot = &self->cache[self->next_evicted++ % CACHED_STATEMENTS];
+    sqlite3_finalize(*slot);
+    *slot = *prepared;
+    return 0;
+}
+
+static int bind_cell(sqlite3_stmt *prepared, int number, const bh_cell *cell) {
+    switch (cell->type) {
+    case BH_CELL_INTEGER:
+        return sqlite3_bind_int64(prepared, number, cell->integer);
+    case BH_CELL_REAL:
+        return sqlite3_bind_double(prepared, number, cell->real);
+    case BH_CELL_TEXT:
+        return sqlite3_bind_text64(prepared, number, cell->bytes, cell->size, SQLITE_STATIC,
+                                   SQLITE_UTF8);
+    case BH_CELL_BLOB:
+        return sqlite3_bind_blob64(prepared, number, cell->bytes, cell->size, SQLITE_STATIC);
+    default:
+        return sqlite3_bind_null(prepared, number);
+    }
+}
+
+static int bind(const connection *self, bh_statement *statement, sqlite3_stmt *prepared) {
+    if (!statement->may_write && !sqlite3_stmt_readonly(prepared))
+        return bh_statement_fail(statement, SQLITE_READONLY,
+                                 "a statement that writes needs bh_sql_write");
+    if ((size_t)sqlite3_bind_parameter_count(prepared) != statement->parameter_count)
+        return bh_statement_fail(statement, SQLITE_RANGE,
+                                 "the wrong number of parameters was given");
+    for (size_t i = 0; i < statement->parameter_count; i++)
+        if (bind_cell(prepared, (int)i + 1, &statement->parameters[i]) != SQLITE_OK)
+            return fail(self, statement);
+    return 0;
+}
+
+static bh_cell read_cell(sqlite3_stmt *prepared, int column) {
+    int type = sqlite3_column_type(prepared, column);
+    if (type == SQLITE_INTEGER)
+        return bh_cell_integer(sqlite3_column_int64(prepared, column));
+    if (type == SQLITE_FLOAT)
+        return (bh_cell){.type = BH_CELL_REAL, .real = sqlite3_column_double(prepared, column)};
+    if (type == SQLITE_NULL)
+        return (bh_cell){0};
+    bh_cell cell = {.type = type == SQLITE_TEXT ? BH_CELL_TEXT : BH_CELL_BLOB};
+    cell.bytes = type == SQLITE_TEXT ? (const void *)sqlite3_column_text(prepared, column)
+                                     : sqlite3_column_blob(prepared, column);
+    cell.size = (size_t)sqlite3_column_bytes(prepared, column);
+    return cell;
+}
+
+static int collect(const connection *self, bh_statement *statement, sqlite3_stmt *prepared) {
+    size_t max_bytes = bh_pool_settings(bh_job_pool(self->job))->max_reply_bytes;
+    int64_t changes_before = sqlite3_total_changes64(self->database);
+    // The first step prepares it again if the schema has changed, and the columns with it.
+    int code = sqlite3_step(prepared);
+    int columns = sqlite3_column_count(prepared);
+    for (int column = 0; column < columns; column++)
+        bh_statement_add(statement, bh_cell_text(sqlite3_column_name(prepared, column)));
+    for (; code == SQLITE_ROW; code = sqlite3_step(prepared)) {
+        for (int column = 0; column < columns; column++)
+            bh_statement_add(statement, read_cell(prepared, column));
+        if (statement->cells.size + statement->bytes.size > max_bytes) {
+            // Resetting a statement that is half-way would commit what it has written.
+            sqlite3_interrupt(self->database);
+            sqlite3_step(prepared);
+            return bh_statement_fail(statement, SQLITE_TOOBIG,
+                                     "the result is larger than max_reply_bytes");
+        }
+    }
+    if (code != SQLITE_DONE)
+        return fail(self, statement);
+    if (!sqlite3_get_autocommit(self->database))
+        return bh_statement_fail(statement, SQLITE_MISUSE,
+                                 "a transaction cannot outlast one statement");
+    statement->rows.columns = (size_t)columns;
+    if (sqlite3_total_changes64(self->database) != changes_before)
+        statement->rows.changed = sqlite3_changes64(self->database);
+    return 0;
+}
+
+static int execute(connection *self, bh_statement *statement) {
+    sqlite3_stmt *prepared;
+    int error = prepare(self, statement, &prepared);
+    if (error)
+        return error;
+    error = bind(self, statement, prepared);
+    if (!error)
+        error = collect(self, statement, prepared);
+    sqlite3_reset(prepared);
+    sqlite3_clear_bindings(prepared);
+    return error;
+}
+
+static int run(bh_job *job, bh_statement *statement) {
+    connection *self = bh_job_resource(job, &connection_kind);
+    if (!self)
+        return bh_statement_fail(statement, SQLITE_CANTOPEN, sqlite3_errstr(SQLITE_CANTOPEN));
+    self->job = job;
+    int error = execute(self, statement);
+    self->job = NULL;
+    int kind = error & 0xff;
+    if (!sqlite3_get_autocommit(self->database) || kind == SQLITE_IOERR || kind == SQLITE_CORRUPT ||
+        kind == SQLITE_NOTADB)
+        bh_job_discard(job, &connection_kind);
+    return error;
+}
+
+const bh_sql_driver bh_sqlite_driver = {.scheme = &bh_sqlite_scheme, .run = run, .set_up = set_up};

@@ -1,0 +1,105 @@
+// An HTTP request as a call through a pool. Each worker drives the non-blocking client on a private
+// loop, and so has one connection that it never waits on past the deadline.
+#include "http/client.h"
+#include "http/message.h"
+
+#include <errno.h>
+
+enum {
+    /// The task's error for a 5xx, so that the pool counts it. The caller gets the reply.
+    SERVER_ERROR = 500,
+};
+
+typedef struct {
+    bh_loop *loop;
+    bh_http_client *client;
+} worker_client;
+
+typedef struct {
+    bh_message *request;
+    bh_value reply;
+} exchange;
+
+static void *open_origin(bh_pool *pool) {
+    const char *url = bh_pool_settings(pool)->url;
+    return url ? bh_origin_new(url, NULL) : NULL;
+}
+
+static void close_origin(void *origin) {
+    bh_origin_release(origin);
+}
+
+static const bh_attachment origin_kind = {.open = open_origin, .close = close_origin};
+
+static void close_client(void *resource, void *user) {
+    (void)user;
+    worker_client *own = resource;
+    bh_http_client_free(own->client);
+    bh_loop_free(own->loop);
+    free(own);
+}
+
+static void *open_client(bh_job *job, void *user) {
+    bh_pool *pool = bh_job_pool(job);
+    worker_client *own = calloc(1, sizeof *own);
+    if (!own)
+        return NULL;
+    own->loop = bh_loop_new_private();
+    if (own->loop)
+        own->client = bh_http_client_of(own->loop, bh_pool_attachment(pool, &origin_kind),
+                                        bh_pool_settings(pool)->max_reply_bytes);
+    if (own->client)
+        return own;
+    close_client(own, user);
+    return NULL;
+}
+
+static const bh_resource client_kind = {.open = open_client, .close = close_client};
+
+static int send_and_wait(bh_job *job, void *data) {
+    exchange *self = data;
+    if (!bh_pool_attachment(bh_job_pool(job), &origin_kind))
+        return BH_HTTP_BAD_MESSAGE;
+    worker_client *own = bh_job_resource(job, &client_kind);
+    if (!own)
+        return BH_HTTP_UNREACHABLE;
+    bh_outcome outcome =
+        bh_job_wait(job, bh_http_client_send(own->client, bh_message_retain(self->request),
+                                             bh_job_deadline_ns(job)));
+    self->reply = outcome.value;
+    if (outcome.status != BH_OK)
+        return outcome.error ? outcome.error : ECANCELED;
+    return bh_message_status(self->reply.pointer) >= 500 ? SERVER_ERROR : 0;
+}
+
+static void free_exchange(void *data) {
+    exchange *self = data;
+    bh_message_release(self->request);
+    bh_value_clear(&self->reply);
+    free(self);
+}
+
+static void unwrap_reply(bh_outcome *outcome, void *user) {
+    (void)user;
+    exchange *self = outcome->value.pointer;
+    bh_value reply = self ? bh_value_take(&self->reply) : (bh_value){0};
+    bh_value_clear(&outcome->value);
+    if (reply.pointer)
+        *outcome = (bh_outcome){.value = reply};
+}
+
+bh_future *bh_http_call(bh_pool *pool, bh_loop *loop, bh_message *request) {
+    // Our own mistake is refused here, so that it does not count against the dependency.
+    bool sound = bh_message_sound(request) && !request->status;
+    exchange *self = sound ? calloc(1, sizeof *self) : NULL;
+    if (!self) {
+        bh_message_release(request);
+        return bh_future_failure(loop, BH_FAILED, sound ? ENOMEM : BH_HTTP_BAD_MESSAGE);
+    }
+    self->request = request;
+    bh_task task = {.work = send_and_wait,
+                    .data = self,
+                    .free_data = free_exchange,
+                    .idempotent = bh_message_idempotent(request)};
+    return bh_future_transform(bh_future_submit(pool, loop, &task), unwrap_reply, NULL, NULL);
+}

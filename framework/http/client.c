@@ -1,0 +1,281 @@
+// The non-blocking client. A channel is a connection that carries one exchange at a time. It is
+// kept only after a whole reply to a whole request, so a late reply can never reach the wrong one.
+#include "http/client.h"
+
+#include "http/connection.h"
+#include "http/wire.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum {
+    MAX_REPLY_HEAD_BYTES = 65536,
+};
+
+struct bh_http_client {
+    bh_loop *loop;
+    bh_origin *origin;
+    uint32_t max_reply_bytes;
+    bh_link idle, busy; ///< The idle channel used last comes last.
+};
+
+typedef struct {
+    bh_link link;
+    bh_http_client *client;
+    bh_connection connection;
+    bh_timer *deadline;
+    bh_origin_waiter waiter;
+    bh_future *locating;
+    bh_addresses addresses;
+    size_t next_address;
+    bool connecting;
+
+    bh_message *request; ///< NULL while it is idle.
+    bh_promise *promise;
+    uint64_t deadline_ns;
+    bh_trace trace;
+    bool traced, request_sent;
+    /// The connection is an old one, and no byte of the reply has come.
+    bool may_be_stale;
+} channel;
+
+static void complete(channel *self, const bh_outcome *outcome) {
+    bh_timer_stop(self->deadline);
+    bh_message_release(self->request);
+    self->request = NULL;
+    bh_list_remove(&self->link);
+    bh_promise_complete(self->promise, outcome);
+}
+
+static void destroy(channel *self) {
+    if (self->locating) {
+        bh_origin_forget(self->client->origin, &self->waiter);
+        bh_future_drop(self->locating);
+    }
+    bh_connection_close(&self->connection);
+    bh_timer_free(self->deadline);
+    bh_list_remove(&self->link);
+    free(self);
+}
+
+static void fail(channel *self, bh_status status, int error) {
+    complete(self, &(bh_outcome){.status = status, .error = error, .started = true});
+    destroy(self);
+}
+
+static void succeed(channel *self, bh_message *reply) {
+    bh_connection *connection = &self->connection;
+    bool reusable = reply->keep_alive && !connection->unparsed.size && self->request_sent;
+    complete(self, &(bh_outcome){.value = bh_message_value(reply)});
+    if (reusable)
+        bh_list_append(&self->client->idle, &self->link);
+    else
+        destroy(self);
+}
+
+// A server may answer and close before it has read the whole request, so a failure to send only
+// stops the sending. Reading finds out the rest.
+static void note_progress(channel *self, bool intact) {
+    bool sending = intact && bh_connection_sending(&self->connection);
+    self->request_sent = intact && !sending;
+    bh_watcher_set(self->connection.watcher, BH_READABLE | (sending ? BH_WRITABLE : 0));
+}
+
+static void send_request(channel *self) {
+    const bh_origin *origin = self->client->origin;
+    bh_request_terms terms = {.base_path = origin->base_path,
+                              .host = origin->url->authority,
+                              .authorization = origin->authorization,
+                              .time_left_ns = self->deadline_ns == BH_NEVER
+                                                  ? BH_NEVER
+                                                  : bh_excess(self->deadline_ns, bh_now_ns()),
+                              .trace = self->traced ? &self->trace : NULL};
+    char storage[BH_HEAD_STORAGE];
+    bh_buffer head = BH_BUFFER_IN(storage);
+    bh_write_request_head(&head, self->request, &terms);
+    self->connection.parser.answers_head = strcmp(self->request->method, "HEAD") == 0;
+    note_progress(self, bh_connection_send(&self->connection, &head, self->request));
+}
+
+static void on_ready(unsigned events, void *user);
+
+static bool start_connecting(channel *self, const bh_address *address) {
+    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0)
+        return false;
+    int on = 1;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (connect(fd, &address->any, sizeof *address) != 0 && errno != EINPROGRESS) {
+        close(fd);
+        return false;
+    }
+    if (!bh_connection_open(&self->connection, self->client->loop, fd, BH_WRITABLE, on_ready, self))
+        return false;
+    bh_parser_init(&self->connection.parser, HTTP_RESPONSE, MAX_REPLY_HEAD_BYTES,
+                   self->client->max_reply_bytes);
+    return true;
+}
+
+static void try_next_address(channel *self) {
+    bh_connection_close(&self->connection);
+    self->connecting = true;
+    while (self->next_address < self->addresses.count)
+        if (start_connecting(self, &self->addresses.items[self->next_address++]))
+            return;
+    fail(self, BH_FAILED, BH_HTTP_UNREACHABLE);
+}
+
+static void on_located(bh_outcome *outcome, void *user) {
+    (void)outcome;
+    channel *self = user;
+    bh_future_detach(self->locating);
+    self->locating = NULL;
+    bh_origin_locate(self->client->origin, &self->addresses, NULL, NULL);
+    try_next_address(self);
+}
+
+static void connect_afresh(channel *self) {
+    bh_connection_close(&self->connection);
+    self->may_be_stale = false;
+    self->next_address = 0;
+    bh_future *located =
+        bh_origin_locate(self->client->origin, &self->addresses, self->client->loop, &self->waiter);
+    if (located)
+        self->locating = bh_future_transform(located, on_located, self, NULL);
+    else
+        try_next_address(self);
+}
+
+static void read_reply(channel *self) {
+    bh_connection *connection = &self->connection;
+    for (bool readable = true;; readable = false) {
+        bh_parse result = bh_connection_read(connection, readable);
+        self->may_be_stale &= !connection->parser.head_bytes;
+        if (result == BH_PARSE_MORE)
+            return;
+        if (result == BH_PARSE_END && self->may_be_stale && bh_message_idempotent(self->request)) {
+            connect_afresh(self);
+            return;
+        }
+        if (result != BH_PARSE_MESSAGE) {
+            fail(self, BH_FAILED,
+                 connection->parser.refusal.status == 413 ? BH_HTTP_TOO_LARGE
+                                                          : BH_HTTP_BROKEN_REPLY);
+            return;
+        }
+        bh_message *reply = bh_parser_take(&connection->parser);
+        if (reply->status >= 200) {
+            succeed(self, reply);
+            return;
+        }
+        bh_message_release(reply);
+    }
+}
+
+static void on_ready(unsigned events, void *user) {
+    channel *self = user;
+    if (!self->request) {
+        destroy(self);
+    } else if (self->connecting && events & BH_BROKEN) {
+        try_next_address(self);
+    } else if (self->connecting) {
+        self->connecting = false;
+        send_request(self);
+    } else {
+        if (events & BH_WRITABLE)
+            note_progress(self, bh_connection_flush(&self->connection));
+        if (events & (BH_READABLE | BH_BROKEN))
+            read_reply(self);
+    }
+}
+
+static void on_deadline(void *user) {
+    fail(user, BH_TIMED_OUT, 0);
+}
+
+static void on_cancel(void *user) {
+    fail(user, BH_CANCELLED, 0);
+}
+
+// The loop may not have run since the server closed a connection, or sent it a parting 408.
+static channel *take_channel(bh_http_client *client) {
+    while (!bh_list_empty(&client->idle)) {
+        channel *kept = BH_CONTAINER(client->idle.prev, channel, link);
+        bh_list_remove(&kept->link);
+        if (bh_connection_quiet(&kept->connection))
+            return kept;
+        destroy(kept);
+    }
+    channel *fresh = calloc(1, sizeof *fresh);
+    if (!fresh)
+        return NULL;
+    fresh->client = client;
+    fresh->deadline = bh_timer_new(client->loop, on_deadline, fresh);
+    if (fresh->deadline)
+        return fresh;
+    free(fresh);
+    return NULL;
+}
+
+bh_future *bh_http_client_send(bh_http_client *client, bh_message *request, uint64_t deadline_ns) {
+    bool sound = bh_message_sound(request) && !request->status;
+    channel *self = sound ? take_channel(client) : NULL;
+    if (!self) {
+        bh_message_release(request);
+        return bh_future_failure(client->loop, BH_FAILED, sound ? ENOMEM : BH_HTTP_BAD_MESSAGE);
+    }
+    const bh_trace *trace = bh_context_trace(bh_context_current());
+    self->traced = trace != NULL;
+    if (trace)
+        self->trace = *trace;
+    self->request = request;
+    self->deadline_ns = deadline_ns;
+    bh_list_append(&client->busy, &self->link);
+    bh_future *reply = bh_future_promise(client->loop, &self->promise);
+    if (!self->promise) {
+        fail(self, BH_FAILED, ENOMEM);
+        return reply;
+    }
+    bh_promise_on_cancel(self->promise, on_cancel, self);
+    bh_timer_start_at(self->deadline, deadline_ns);
+    self->may_be_stale = self->connection.watcher != NULL;
+    if (self->may_be_stale)
+        send_request(self);
+    else
+        connect_afresh(self);
+    return reply;
+}
+
+bh_http_client *bh_http_client_of(bh_loop *loop, bh_origin *origin, uint32_t max_reply_bytes) {
+    bh_http_client *client = malloc(sizeof *client);
+    if (!client)
+        return NULL;
+    *client = (bh_http_client){.loop = loop, .origin = origin, .max_reply_bytes = max_reply_bytes};
+    origin->references++;
+    bh_list_init(&client->idle);
+    bh_list_init(&client->busy);
+    return client;
+}
+
+bh_http_client *bh_http_client_new(bh_loop *loop, const char *url, uint32_t max_reply_bytes,
+                                   bh_error *error) {
+    bh_origin *origin = bh_origin_new(url, error);
+    bh_http_client *client = origin ? bh_http_client_of(loop, origin, max_reply_bytes) : NULL;
+    if (origin && !client)
+        bh_error_set(error, "out of memory");
+    bh_origin_release(origin);
+    return client;
+}
+
+void bh_http_client_free(bh_http_client *client) {
+    if (!client)
+        return;
+    for (bh_link *link; (link = bh_list_pop(&client->busy));)
+        fail(BH_CONTAINER(link, channel, link), BH_CANCELLED, 0);
+    for (bh_link *link; (link = bh_list_pop(&client->idle));)
+        destroy(BH_CONTAINER(link, channel, link));
+    bh_origin_release(client->origin);
+    free(client);
+}

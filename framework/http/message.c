@@ -1,0 +1,243 @@
+#include "http/message.h"
+
+#include <stdarg.h>
+
+#define KNOWN(name, kind) \
+    { name, sizeof(name) - 1, BH_HEADER_##kind }
+
+static const struct {
+    const char *name;
+    size_t size;
+    bh_header_kind kind;
+} known_headers[] = {
+    KNOWN("host", HOST),
+    KNOWN("date", DATE),
+    KNOWN("content-length", CONTENT_LENGTH),
+    KNOWN("connection", CONNECTION),
+    KNOWN("transfer-encoding", TRANSFER_ENCODING),
+    KNOWN("expect", EXPECT),
+    KNOWN("x-forwarded-host", FORWARDED_HOST),
+    KNOWN("authorization", AUTHORIZATION),
+    KNOWN("grpc-timeout", TIMEOUT),
+    KNOWN("traceparent", TRACE),
+    KNOWN("keep-alive", HOP),
+    KNOWN("proxy-connection", HOP),
+    KNOWN("proxy-authenticate", HOP),
+    KNOWN("proxy-authorization", HOP),
+    KNOWN("te", HOP),
+    KNOWN("trailer", HOP),
+    KNOWN("upgrade", HOP),
+};
+
+static bool is_alphanumeric(char c) {
+    return ((c | 0x20) >= 'a' && (c | 0x20) <= 'z') || (c >= '0' && c <= '9');
+}
+
+static bool is_token(const char *text, size_t size) {
+    for (size_t i = 0; i < size; i++)
+        if (!is_alphanumeric(text[i]) && text[i] != '-' && !strchr("!#$%&'*+.^_`|~", text[i]))
+            return false;
+    return size > 0;
+}
+
+bh_message *bh_message_new(void) {
+    bh_message *message = malloc(sizeof *message);
+    if (!message)
+        return NULL;
+    memset(message, 0, offsetof(bh_message, head_storage));
+    atomic_init(&message->references, 1);
+    message->head = BH_BUFFER_IN(message->head_storage);
+    message->body = BH_BUFFER_IN(message->body_storage);
+    message->head_storage[0] = message->body_storage[0] = '\0';
+    return message;
+}
+
+bh_message *bh_message_retain(bh_message *message) {
+    if (message)
+        atomic_fetch_add_explicit(&message->references, 1, memory_order_relaxed);
+    return message;
+}
+
+void bh_message_release(bh_message *message) {
+    if (!message || atomic_fetch_sub(&message->references, 1) != 1)
+        return;
+    bh_buffer_clear(&message->head);
+    bh_buffer_clear(&message->body);
+    free(message);
+}
+
+static void release_value(void *message) {
+    bh_message_release(message);
+}
+
+bh_value bh_message_value(bh_message *message) {
+    return bh_value_of(message, release_value);
+}
+
+void bh_message_begin_headers(bh_message *message) {
+    bh_buffer_add(&message->head, "", 1);
+    message->headers_start = message->head.size;
+}
+
+static void add_percent_encoded(bh_message *message, const char *text) {
+    // No encoding keeps a server from reading these two as steps in the path.
+    message->spoilt |= !text || strcmp(text, ".") == 0 || strcmp(text, "..") == 0;
+    for (; text && *text; text++) {
+        unsigned byte = (unsigned char)*text;
+        char escape[] = {'%', "0123456789ABCDEF"[byte / 16], "0123456789ABCDEF"[byte % 16]};
+        if (is_alphanumeric(*text) || strchr("-._~", *text))
+            bh_buffer_add(&message->head, text, 1);
+        else
+            bh_buffer_add(&message->head, escape, sizeof escape);
+    }
+}
+
+bh_message *bh_message_request(const char *method, const char *target, ...) {
+    bh_message *message = bh_message_new();
+    if (!message)
+        return NULL;
+    size_t method_size = strlen(method);
+    message->spoilt =
+        *target != '/' || method_size >= sizeof message->method || !is_token(method, method_size);
+    if (!message->spoilt)
+        memcpy(message->method, method, method_size);
+    va_list arguments;
+    va_start(arguments, target);
+    for (; *target; target++) {
+        if (target[0] == '{' && target[1] == '}') {
+            add_percent_encoded(message, va_arg(arguments, const char *));
+            target++;
+        } else {
+            message->spoilt |= (unsigned char)*target <= ' ' || *target == 0x7f;
+            bh_buffer_add(&message->head, target, 1);
+        }
+    }
+    va_end(arguments);
+    bh_message_begin_headers(message);
+    return message;
+}
+
+bh_message *bh_message_reply(int status) {
+    bh_message *message = bh_message_new();
+    if (!message)
+        return NULL;
+    message->status = status;
+    message->spoilt = status < 200 || status > 599;
+    bh_message_begin_headers(message);
+    return message;
+}
+
+bool bh_message_end_name(bh_message *message, size_t start) {
+    if (message->head.failed)
+        return false;
+    const char *name = message->head.bytes + start + 1;
+    size_t size = message->head.size - start - 1;
+    bh_header_kind kind = BH_HEADER_OTHER;
+    for (size_t i = 0; i < BH_COUNT(known_headers) && !kind; i++)
+        if (known_headers[i].size == size && strcasecmp(known_headers[i].name, name) == 0)
+            kind = known_headers[i].kind;
+    bool valid = kind || is_token(name, size);
+    message->head.bytes[start] = (char)kind;
+    message->repeated |= message->present & 1U << kind;
+    message->present |= 1U << kind;
+    bh_buffer_add(&message->head, "", 1);
+    return valid;
+}
+
+bh_message *bh_message_add_header(bh_message *message, const char *name, const char *value) {
+    if (!bh_message_sound(message))
+        return message;
+    size_t start = message->head.size;
+    bh_buffer_add(&message->head, "", 1);
+    bh_buffer_add_text(&message->head, name);
+    message->spoilt = !bh_message_end_name(message, start);
+    for (const char *c = value; *c; c++)
+        message->spoilt |= ((unsigned char)*c < ' ' && *c != '\t') || *c == 0x7f;
+    bh_buffer_add(&message->head, value, strlen(value) + 1);
+    return message;
+}
+
+bh_message *bh_message_set_body(bh_message *message, const char *content_type, const void *bytes,
+                                size_t size) {
+    if (!message)
+        return NULL;
+    message->body.size = 0;
+    message->describes_body = false;
+    bh_buffer_add(&message->body, size ? bytes : "", size);
+    return content_type ? bh_message_add_header(message, "Content-Type", content_type) : message;
+}
+
+static int add_dumped(const char *bytes, size_t size, void *body) {
+    bh_buffer_add(body, bytes, size);
+    return 0;
+}
+
+bh_message *bh_message_set_json_as(bh_message *message, const char *content_type, json_t *json) {
+    if (bh_message_set_body(message, content_type, NULL, 0))
+        message->spoilt |= !json || json_dump_callback(json, add_dumped, &message->body,
+                                                       JSON_COMPACT | JSON_ENCODE_ANY) != 0;
+    json_decref(json);
+    return message;
+}
+
+bh_message *bh_message_set_json(bh_message *message, json_t *json) {
+    return bh_message_set_json_as(message, "application/json", json);
+}
+
+const char *bh_message_method(const bh_message *message) {
+    return message->method;
+}
+
+const char *bh_message_target(const bh_message *message) {
+    return message->head.bytes;
+}
+
+int bh_message_status(const bh_message *message) {
+    return message->status;
+}
+
+bool bh_message_next_header(const bh_message *message, bh_header *header) {
+    size_t start = header->next ? header->next : message->headers_start;
+    if (start >= message->head.size || message->head.failed)
+        return false;
+    header->kind = (bh_header_kind)message->head.bytes[start];
+    header->name = message->head.bytes + start + 1;
+    header->name_size = strlen(header->name);
+    header->value = header->name + header->name_size + 1;
+    header->value_size = strlen(header->value);
+    header->next = start + header->name_size + header->value_size + 3;
+    return true;
+}
+
+const char *bh_message_find(const bh_message *message, bh_header_kind kind) {
+    if (message->present & 1U << kind)
+        for (bh_header header = {0}; bh_message_next_header(message, &header);)
+            if (header.kind == kind)
+                return header.value;
+    return NULL;
+}
+
+const char *bh_message_header(const bh_message *message, const char *name) {
+    for (bh_header header = {0}; bh_message_next_header(message, &header);)
+        if (strcasecmp(header.name, name) == 0)
+            return header.value;
+    return NULL;
+}
+
+const char *bh_message_body(const bh_message *message, size_t *size) {
+    if (size)
+        *size = message->body.size;
+    return message->body.bytes;
+}
+
+json_t *bh_message_json(const bh_message *message) {
+    return json_loadb(message->body.bytes, message->body.size, JSON_DECODE_ANY, NULL);
+}
+
+bool bh_message_idempotent(const bh_message *request) {
+    static const char *const methods[] = {"GET", "HEAD", "PUT", "DELETE", "OPTIONS", "TRACE"};
+    for (size_t i = 0; i < BH_COUNT(methods); i++)
+        if (strcmp(request->method, methods[i]) == 0)
+            return true;
+    return false;
+}

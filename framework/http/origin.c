@@ -1,0 +1,154 @@
+#include "http/origin.h"
+
+#include "base/buffer.h"
+#include "base/thread.h"
+
+#include <netdb.h>
+
+#define KEEP_ADDRESSES_NS (5 * BH_SECOND)
+#define KEEP_FAILURE_NS BH_SECOND
+
+static const char *check_url(const bh_url *url) {
+    if (!*url->host)
+        return "an http:// URL needs a host";
+    if (*url->port && !strtol(url->port, NULL, 10))
+        return "an http:// URL cannot have port 0";
+    if (strpbrk(url->path, "?# "))
+        return "a dependency's URL cannot have a query, a fragment or a space";
+    return NULL;
+}
+
+const bh_scheme bh_http_scheme = {.name = "http", .check = check_url};
+
+static void add_base64(bh_buffer *out, const unsigned char *bytes, size_t size) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t i = 0; i < size; i += 3) {
+        size_t taken = bh_min(size - i, 3);
+        uint32_t group = 0;
+        for (size_t j = 0; j < 3; j++)
+            group = group << 8 | (j < taken ? bytes[i + j] : 0);
+        for (size_t j = 0; j < 4; j++)
+            bh_buffer_add(out, j <= taken ? &digits[group >> (18 - 6 * j) & 63] : "=", 1);
+    }
+}
+
+static char *basic_authorization(const bh_url *url) {
+    BH_AUTO_FREE char *pair = NULL;
+    bh_buffer value = {0};
+    int size = asprintf(&pair, "%s:%s", url->user, url->password);
+    if (size < 0)
+        return pair = NULL;
+    bh_buffer_add_text(&value, "Basic ");
+    add_base64(&value, (const unsigned char *)pair, (size_t)size);
+    if (value.failed)
+        bh_buffer_clear(&value);
+    return value.bytes;
+}
+
+static bh_addresses look_up(const bh_url *url, int flags) {
+    bh_addresses addresses = {0};
+    struct addrinfo *found;
+    if (getaddrinfo(
+            url->host, *url->port ? url->port : "80",
+            &(struct addrinfo){.ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM},
+            &found) != 0)
+        return addresses;
+    for (const struct addrinfo *each = found; each && addresses.count < BH_COUNT(addresses.items);
+         each = each->ai_next)
+        memcpy(&addresses.items[addresses.count++], each->ai_addr,
+               bh_min(each->ai_addrlen, sizeof(bh_address)));
+    freeaddrinfo(found);
+    return addresses;
+}
+
+static bool describe(bh_origin *origin, bh_error *error) {
+    const bh_url *url = origin->url;
+    const char *fault = strcmp(url->scheme, bh_http_scheme.name) != 0
+                            ? "expected a URL that starts with http://"
+                            : check_url(url);
+    if (fault)
+        return bh_error_set(error, "%s", fault);
+    size_t length = strlen(url->path);
+    origin->base_path = strndup(url->path, length - (length && url->path[length - 1] == '/'));
+    bool has_user = *url->user || *url->password;
+    origin->authorization = has_user ? basic_authorization(url) : NULL;
+    if (!origin->base_path || (has_user && !origin->authorization))
+        return bh_error_set(error, "out of memory");
+    origin->addresses = look_up(url, AI_NUMERICHOST);
+    origin->refresh_ns = origin->addresses.count ? BH_NEVER : 0;
+    return true;
+}
+
+bh_origin *bh_origin_new(const char *url, bh_error *error) {
+    bh_origin *origin = malloc(sizeof *origin);
+    if (!origin) {
+        bh_error_set(error, "out of memory");
+        return NULL;
+    }
+    *origin = (bh_origin){
+        .references = 1, .url = bh_url_parse(url, error), .lock = PTHREAD_MUTEX_INITIALIZER};
+    bh_list_init(&origin->waiters);
+    if (origin->url && describe(origin, error))
+        return origin;
+    bh_origin_release(origin);
+    return NULL;
+}
+
+void bh_origin_release(bh_origin *origin) {
+    if (!origin || --origin->references)
+        return;
+    pthread_mutex_destroy(&origin->lock);
+    free(origin->url);
+    free(origin->base_path);
+    free(origin->authorization);
+    free(origin);
+}
+
+static void *refresh(void *argument) {
+    bh_origin *origin = argument;
+    bh_thread_name("bh-lookup", "");
+    bh_addresses addresses = look_up(origin->url, 0);
+    pthread_mutex_lock(&origin->lock);
+    if (addresses.count)
+        origin->addresses = addresses;
+    origin->refresh_ns = bh_now_ns() + (addresses.count ? KEEP_ADDRESSES_NS : KEEP_FAILURE_NS);
+    origin->looking_up = false;
+    for (bh_link *link; (link = bh_list_pop(&origin->waiters));)
+        bh_promise_resolve(BH_CONTAINER(link, bh_origin_waiter, link)->promise, (bh_value){0});
+    pthread_mutex_unlock(&origin->lock);
+    bh_origin_release(origin);
+    return NULL;
+}
+
+static void start_refresh(bh_origin *origin) {
+    pthread_t thread;
+    origin->references++;
+    origin->looking_up = bh_thread_start(&thread, 0, refresh, origin) == 0;
+    if (origin->looking_up)
+        pthread_detach(thread);
+    else
+        origin->references--;
+}
+
+bh_future *bh_origin_locate(bh_origin *origin, bh_addresses *addresses, bh_loop *loop,
+                            bh_origin_waiter *waiter) {
+    bh_future *located = NULL;
+    pthread_mutex_lock(&origin->lock);
+    if (!origin->looking_up && bh_now_ns() >= origin->refresh_ns)
+        start_refresh(origin);
+    *addresses = origin->addresses;
+    if (waiter && !addresses->count && origin->looking_up) {
+        located = bh_future_promise(loop, &waiter->promise);
+        bh_list_append(&origin->waiters, &waiter->link);
+    }
+    pthread_mutex_unlock(&origin->lock);
+    return located;
+}
+
+void bh_origin_forget(bh_origin *origin, bh_origin_waiter *waiter) {
+    pthread_mutex_lock(&origin->lock);
+    if (bh_linked(&waiter->link))
+        bh_promise_fail(waiter->promise, BH_CANCELLED, 0);
+    bh_list_remove(&waiter->link);
+    pthread_mutex_unlock(&origin->lock);
+}

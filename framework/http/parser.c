@@ -1,0 +1,282 @@
+#include "http/parser.h"
+
+enum {
+    /// Below this, reading straight into the body saves less than a further read would cost.
+    DIRECT_READ_BYTES = 16384,
+    /// How far a body's memory runs ahead of its bytes, whatever length it claims.
+    BODY_GROWTH = 16,
+    /// A chunk of one byte takes six on the wire.
+    MAX_FRAMING_PER_BYTE = 6,
+};
+
+static bh_parser *parser_of(llhttp_t *llhttp) {
+    return BH_CONTAINER(llhttp, bh_parser, llhttp);
+}
+
+static int refuse(bh_parser *parser, int status, const char *detail) {
+    if (!parser->refusal.status) {
+        parser->refusal.status = status;
+        parser->refusal.detail = detail;
+    }
+    return -1;
+}
+
+static int check_memory(bh_parser *parser) {
+    return bh_message_sound(parser->message) ? 0 : refuse(parser, 503, "out of memory");
+}
+
+static int on_begin(llhttp_t *llhttp) {
+    bh_parser *parser = parser_of(llhttp);
+    parser->message = bh_message_new();
+    if (parser->message && llhttp->type == HTTP_RESPONSE)
+        bh_message_begin_headers(parser->message);
+    return check_memory(parser);
+}
+
+// Trailers come through the header callbacks too, and are dropped.
+static int on_head_text(llhttp_t *llhttp, const char *bytes, size_t size) {
+    bh_parser *parser = parser_of(llhttp);
+    if (!parser->in_body)
+        bh_buffer_add(&parser->message->head, bytes, size);
+    return 0;
+}
+
+// A target may come as a whole URL, of which we keep the path and the query.
+static int on_target_complete(llhttp_t *llhttp) {
+    bh_message *message = parser_of(llhttp)->message;
+    char *target = message->head.bytes;
+    char *authority = *target == '/' ? NULL : strstr(target, "://");
+    if (authority) {
+        char *rest = authority + 3 + strcspn(authority + 3, "/?");
+        if (*rest != '/')
+            *--rest = '/';
+        message->head.size = strlen(rest);
+        memmove(target, rest, message->head.size);
+    }
+    bh_message_begin_headers(message);
+    return 0;
+}
+
+static int on_name(llhttp_t *llhttp, const char *bytes, size_t size) {
+    bh_parser *parser = parser_of(llhttp);
+    if (!parser->in_name) {
+        parser->in_name = true;
+        parser->name_start = parser->message->head.size;
+        on_head_text(llhttp, "", 1);
+    }
+    return on_head_text(llhttp, bytes, size);
+}
+
+static int on_name_complete(llhttp_t *llhttp) {
+    bh_parser *parser = parser_of(llhttp);
+    bool named = parser->in_name;
+    parser->in_name = false;
+    if (parser->in_body || check_memory(parser))
+        return check_memory(parser);
+    if (!named || !bh_message_end_name(parser->message, parser->name_start))
+        return refuse(parser, 400, "a header name is not valid; no space may precede its colon");
+    parser->value_start = parser->message->head.size;
+    return 0;
+}
+
+static int on_value_complete(llhttp_t *llhttp) {
+    bh_parser *parser = parser_of(llhttp);
+    bh_buffer *head = &parser->message->head;
+    while (!parser->in_body && head->size > parser->value_start &&
+           (head->bytes[head->size - 1] == ' ' || head->bytes[head->size - 1] == '\t'))
+        head->size--;
+    return on_head_text(llhttp, "", 1);
+}
+
+static int pause_parsing(llhttp_t *llhttp) {
+    parser_of(llhttp)->complete = parser_of(llhttp)->in_body;
+    return HPE_PAUSED;
+}
+
+static int refuse_large_body(bh_parser *parser) {
+    return refuse(parser, 413, "the body is larger than max_body_bytes");
+}
+
+static int on_body(llhttp_t *llhttp, const char *bytes, size_t size) {
+    bh_parser *parser = parser_of(llhttp);
+    bh_buffer *body = &parser->message->body;
+    if (body->size + size > parser->max_body_bytes)
+        return refuse_large_body(parser);
+    if (bytes == body->bytes + body->size)
+        body->bytes[body->size += size] = '\0';
+    else
+        bh_buffer_add(body, bytes, size);
+    return check_memory(parser);
+}
+
+static const llhttp_settings_t callbacks = {
+    .on_message_begin = on_begin,
+    .on_url = on_head_text,
+    .on_url_complete = on_target_complete,
+    .on_header_field = on_name,
+    .on_header_field_complete = on_name_complete,
+    .on_header_value = on_head_text,
+    .on_header_value_complete = on_value_complete,
+    .on_headers_complete = pause_parsing,
+    .on_body = on_body,
+    .on_message_complete = pause_parsing,
+};
+
+void bh_parser_init(bh_parser *parser, llhttp_type_t type, uint32_t max_head_bytes,
+                    uint32_t max_body_bytes) {
+    *parser = (bh_parser){.max_head_bytes = max_head_bytes, .max_body_bytes = max_body_bytes};
+    llhttp_init(&parser->llhttp, type, &callbacks);
+}
+
+void bh_parser_clear(bh_parser *parser) {
+    bh_message_release(parser->message);
+    parser->message = NULL;
+}
+
+// llhttp joins a folded line to the one before, and some versions let a lone CR end a line.
+static void check_line_ends(bh_parser *parser, const char *bytes, size_t size) {
+    if (!size)
+        return;
+    const char *last = bytes + size - 1;
+    bool folded = parser->last_byte == '\n' && (*bytes == ' ' || *bytes == '\t');
+    bool lone_return = parser->last_byte == '\r' && *bytes != '\n';
+    for (const char *c = bytes; (c = memchr(c, '\n', (size_t)(last - c))); c++)
+        folded |= c[1] == ' ' || c[1] == '\t';
+    for (const char *c = bytes; (c = memchr(c, '\r', (size_t)(last - c))); c++)
+        lone_return |= c[1] != '\n';
+    parser->last_byte = *last;
+    if (folded || lone_return)
+        refuse(parser, 400,
+               folded ? "a header is folded over two lines" : "a CR has no LF after it");
+}
+
+static void check_framing(bh_parser *parser) {
+    const bh_message *message = parser->message;
+    const char *coding = bh_message_find(message, BH_HEADER_TRANSFER_ENCODING);
+    if (coding && (message->http_1_0 || message->present & BH_HEADER_BIT(CONTENT_LENGTH)))
+        refuse(parser, 400, "Transfer-Encoding cannot go with Content-Length or HTTP/1.0");
+    else if (coding && (strcasecmp(coding, "chunked") != 0 ||
+                        message->repeated & BH_HEADER_BIT(TRANSFER_ENCODING) ||
+                        !(parser->llhttp.flags & F_CHUNKED)))
+        refuse(parser, 501, "the only transfer coding supported is chunked");
+    else if (parser->llhttp.content_length > parser->max_body_bytes)
+        refuse_large_body(parser);
+}
+
+// Returns whether a body follows.
+static bool check_request(bh_parser *parser) {
+    bh_message *request = parser->message;
+    const llhttp_t *llhttp = &parser->llhttp;
+    const char *method = llhttp_method_name(llhttp->method);
+    memcpy(request->method, method, strnlen(method, sizeof request->method - 1));
+    const char *expectation = request->http_1_0 ? NULL : bh_message_find(request, BH_HEADER_EXPECT);
+    if (request->repeated & BH_HEADER_BIT(HOST) ||
+        (!request->http_1_0 && !(request->present & BH_HEADER_BIT(HOST))))
+        refuse(parser, 400, "a request needs exactly one Host header");
+    if (llhttp->method == HTTP_CONNECT)
+        refuse(parser, 501, "CONNECT is not supported");
+    if (expectation && strcasecmp(expectation, "100-continue") != 0)
+        refuse(parser, 417, "the only expectation supported is 100-continue");
+    check_framing(parser);
+    parser->wants_continue = expectation != NULL;
+    return llhttp->flags & F_CHUNKED || llhttp->content_length;
+}
+
+static bool check_reply(bh_parser *parser) {
+    bh_message *reply = parser->message;
+    llhttp_t *llhttp = &parser->llhttp;
+    reply->status = llhttp->status_code;
+    reply->describes_body = parser->answers_head || reply->status == 304;
+    if (reply->status < 100 || reply->status > 599 || reply->status == 101)
+        refuse(parser, 400, "the status is not one that was asked for");
+    if (reply->describes_body || reply->status == 204 || reply->status < 200) {
+        llhttp->flags |= F_SKIPBODY;
+        return false;
+    }
+    check_framing(parser);
+    return !(llhttp->flags & F_CONTENT_LENGTH) || llhttp->content_length;
+}
+
+static void end_head(bh_parser *parser) {
+    llhttp_t *llhttp = &parser->llhttp;
+    bh_message *message = parser->message;
+    if (check_memory(parser))
+        return;
+    if (llhttp->http_major != 1)
+        refuse(parser, 505, "only HTTP/1.0 and HTTP/1.1 are supported");
+    message->received = true;
+    message->http_1_0 = llhttp->http_minor == 0;
+    parser->in_body = llhttp->type == HTTP_REQUEST ? check_request(parser) : check_reply(parser);
+    parser->complete = !parser->in_body;
+    message->keep_alive = llhttp_should_keep_alive(llhttp);
+    // An offer to upgrade is declined by treating the message as any other.
+    llhttp->upgrade = 0;
+    llhttp_resume(llhttp);
+}
+
+static void count_bytes(bh_parser *parser, const char *bytes, size_t size) {
+    if (parser->in_body) {
+        parser->bytes_after_head += size;
+        if (parser->bytes_after_head >
+            parser->max_head_bytes + MAX_FRAMING_PER_BYTE * parser->message->body.size)
+            refuse(parser, 431, "chunk extensions and trailers are larger than max_header_bytes");
+        return;
+    }
+    check_line_ends(parser, bytes, size);
+    parser->head_bytes += size;
+    bool in_target = parser->message && !parser->message->headers_start;
+    if (parser->head_bytes > parser->max_head_bytes)
+        refuse(parser, in_target ? 414 : 431, "the head is larger than max_header_bytes");
+}
+
+bh_parse bh_parser_feed(bh_parser *parser, const char *bytes, size_t size, size_t *used) {
+    llhttp_t *llhttp = &parser->llhttp;
+    for (*used = 0; *used < size && !parser->complete && !parser->refusal.status;) {
+        const char *start = bytes + *used;
+        size_t slice = size - *used;
+        if (!parser->in_body)
+            slice = bh_min(slice, parser->max_head_bytes + 1 - parser->head_bytes);
+        llhttp_errno_t error = llhttp_execute(llhttp, start, slice);
+        if (error == HPE_PAUSED)
+            slice = (size_t)(llhttp_get_error_pos(llhttp) - start);
+        else if (error != HPE_OK)
+            refuse(parser, error == HPE_INVALID_VERSION ? 505 : 400,
+                   llhttp_get_error_reason(llhttp));
+        count_bytes(parser, start, slice);
+        *used += slice;
+        if (error == HPE_PAUSED && !parser->in_body)
+            end_head(parser);
+    }
+    if (parser->refusal.status)
+        return BH_PARSE_REFUSED;
+    return parser->complete ? BH_PARSE_MESSAGE : BH_PARSE_MORE;
+}
+
+bh_parse bh_parser_finish(bh_parser *parser) {
+    bool runs_to_close = parser->in_body && llhttp_message_needs_eof(&parser->llhttp);
+    return runs_to_close ? BH_PARSE_MESSAGE : BH_PARSE_END;
+}
+
+char *bh_parser_body_space(bh_parser *parser, size_t *size) {
+    const llhttp_t *llhttp = &parser->llhttp;
+    if (!parser->in_body || !(llhttp->flags & F_CONTENT_LENGTH) ||
+        llhttp->content_length < DIRECT_READ_BYTES)
+        return NULL;
+    bh_buffer *body = &parser->message->body;
+    size_t wanted =
+        bh_min(llhttp->content_length, bh_max(DIRECT_READ_BYTES, body->size * BODY_GROWTH));
+    if (body->capacity - body->size <= DIRECT_READ_BYTES && !bh_buffer_reserve(body, wanted))
+        return NULL;
+    *size = bh_min(llhttp->content_length, body->capacity - body->size - 1);
+    return body->bytes + body->size;
+}
+
+bh_message *bh_parser_take(bh_parser *parser) {
+    bh_message *message = parser->message;
+    parser->message = NULL;
+    parser->head_bytes = parser->bytes_after_head = 0;
+    parser->in_body = parser->in_name = parser->complete = parser->wants_continue = false;
+    parser->last_byte = '\0';
+    llhttp_reset(&parser->llhttp);
+    return message;
+}

@@ -1,0 +1,48 @@
+// Bytes to messages, on llhttp, with our limits and the refusals that llhttp leaves to us.
+#ifndef BH_HTTP_PARSER_H
+#define BH_HTTP_PARSER_H
+
+#include "http/message.h"
+
+#include <llhttp.h>
+
+typedef enum {
+    BH_PARSE_MORE,
+    BH_PARSE_MESSAGE, ///< Take it with `bh_parser_take`.
+    BH_PARSE_REFUSED, ///< For good. `refusal` says why.
+    BH_PARSE_END,     ///< The stream ended, between messages or in one.
+} bh_parse;
+
+typedef struct {
+    llhttp_t llhttp;
+    bh_message *message; ///< The one being read.
+    uint32_t max_head_bytes, max_body_bytes;
+    size_t head_bytes, bytes_after_head, name_start, value_start;
+    bool in_body, in_name, complete;
+    char last_byte;
+    bool answers_head;   ///< For a client to set: the request was a HEAD.
+    bool wants_continue; ///< For a server to clear: the client waits for 100 Continue.
+    struct {
+        int status;
+        const char *detail;
+    } refusal;
+} bh_parser;
+
+void bh_parser_init(bh_parser *parser, llhttp_type_t type, uint32_t max_head_bytes,
+                    uint32_t max_body_bytes);
+void bh_parser_clear(bh_parser *parser);
+
+/// Reads up to the end of one message, and says in `used` how far that was.
+bh_parse bh_parser_feed(bh_parser *parser, const char *bytes, size_t size, size_t *used);
+
+/// The stream has ended, which completes a reply that has no stated length.
+bh_parse bh_parser_finish(bh_parser *parser);
+
+/// Where to read the next bytes, if they are sure to be body, so that they need no copying.
+/// Otherwise NULL.
+char *bh_parser_body_space(bh_parser *parser, size_t *size);
+
+/// Hands over the finished message, and gets ready for the next.
+bh_message *bh_parser_take(bh_parser *parser);
+
+#endif

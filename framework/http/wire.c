@@ -1,0 +1,168 @@
+#include "http/wire.h"
+
+#include "http/propagation.h"
+
+#define NEVER_PASSED_ON \
+    (BH_HEADER_BIT(HOP) | BH_HEADER_BIT(CONNECTION) | BH_HEADER_BIT(TRANSFER_ENCODING))
+
+const char *bh_reason_phrase(int status) {
+    static const struct {
+        int status;
+        const char *phrase;
+    } phrases[] = {
+        {200, "OK"},
+        {201, "Created"},
+        {202, "Accepted"},
+        {204, "No Content"},
+        {206, "Partial Content"},
+        {301, "Moved Permanently"},
+        {302, "Found"},
+        {303, "See Other"},
+        {304, "Not Modified"},
+        {307, "Temporary Redirect"},
+        {308, "Permanent Redirect"},
+        {400, "Bad Request"},
+        {401, "Unauthorized"},
+        {403, "Forbidden"},
+        {404, "Not Found"},
+        {405, "Method Not Allowed"},
+        {408, "Request Timeout"},
+        {409, "Conflict"},
+        {410, "Gone"},
+        {412, "Precondition Failed"},
+        {413, "Content Too Large"},
+        {414, "URI Too Long"},
+        {415, "Unsupported Media Type"},
+        {417, "Expectation Failed"},
+        {422, "Unprocessable Content"},
+        {429, "Too Many Requests"},
+        {431, "Request Header Fields Too Large"},
+        {500, "Internal Server Error"},
+        {501, "Not Implemented"},
+        {502, "Bad Gateway"},
+        {503, "Service Unavailable"},
+        {504, "Gateway Timeout"},
+        {505, "HTTP Version Not Supported"},
+    };
+    for (size_t i = 0; i < BH_COUNT(phrases); i++)
+        if (phrases[i].status == status)
+            return phrases[i].phrase;
+    return "";
+}
+
+/// The names in a message's Connection headers. Real ones have two or three, and the bound keeps a
+/// hostile one from costing a comparison for every pair of headers.
+typedef struct {
+    size_t count;
+    struct {
+        const char *name;
+        size_t size;
+    } items[32];
+} options;
+
+static void list_options(const bh_message *message, options *listed) {
+    listed->count = 0;
+    if (!(message->present & BH_HEADER_BIT(CONNECTION)))
+        return;
+    for (bh_header header = {0}; bh_message_next_header(message, &header);) {
+        const char *name = header.kind == BH_HEADER_CONNECTION ? header.value : "";
+        while (*(name += strspn(name, ", \t")) && listed->count < BH_COUNT(listed->items)) {
+            listed->items[listed->count].name = name;
+            name += listed->items[listed->count++].size = strcspn(name, ", \t");
+        }
+    }
+}
+
+static bool is_option(const options *listed, const bh_header *header) {
+    for (size_t i = 0; i < listed->count; i++)
+        if (listed->items[i].size == header->name_size &&
+            strncasecmp(listed->items[i].name, header->name, header->name_size) == 0)
+            return true;
+    return false;
+}
+
+static void write_headers(bh_buffer *out, const bh_message *message, unsigned left_out) {
+    options listed;
+    list_options(message, &listed);
+    for (bh_header header = {0}; bh_message_next_header(message, &header);) {
+        if ((left_out | NEVER_PASSED_ON) & 1U << header.kind || is_option(&listed, &header))
+            continue;
+        bh_buffer_add(out, header.name, header.name_size);
+        bh_buffer_add_text(out, ": ");
+        bh_buffer_add(out, header.value, header.value_size);
+        bh_buffer_add_text(out, "\r\n");
+    }
+}
+
+// `start` is the name with its colon. Writes nothing for a NULL value.
+static inline void write_header(bh_buffer *out, const char *start, const char *value) {
+    if (!value)
+        return;
+    bh_buffer_add_text(out, start);
+    bh_buffer_add_text(out, value);
+    bh_buffer_add_text(out, "\r\n");
+}
+
+static void write_length(bh_buffer *out, const bh_message *message) {
+    bh_buffer_add_text(out, "Content-Length: ");
+    bh_buffer_add_number(out, message->body.size);
+    bh_buffer_add_text(out, "\r\n");
+}
+
+bool bh_write_reply_head(bh_buffer *out, const bh_message *reply, const bh_reply_terms *terms) {
+    bool has_body = reply->status != 204 && reply->status != 304;
+    bool keeps_length = reply->status == 304 || (reply->describes_body && terms->to_head);
+    bh_buffer_add_text(out, "HTTP/1.1 ");
+    bh_buffer_add_number(out, (uint64_t)reply->status);
+    bh_buffer_add_text(out, " ");
+    bh_buffer_add_text(out, bh_reason_phrase(reply->status));
+    bh_buffer_add_text(out, "\r\n");
+    write_headers(out, reply, keeps_length ? 0 : BH_HEADER_BIT(CONTENT_LENGTH));
+    if (!(reply->present & BH_HEADER_BIT(DATE)))
+        write_header(out, "Date: ", terms->date);
+    if (has_body && !keeps_length)
+        write_length(out, reply);
+    if (terms->closing || terms->http_1_0)
+        write_header(out, "Connection: ", terms->closing ? "close" : "keep-alive");
+    bh_buffer_add_text(out, "\r\n");
+    return has_body && !terms->to_head;
+}
+
+static bool needs_length(const bh_message *request) {
+    return request->body.size || request->method[0] == 'P' ||
+           request->present & (BH_HEADER_BIT(CONTENT_LENGTH) | BH_HEADER_BIT(TRANSFER_ENCODING));
+}
+
+void bh_write_request_head(bh_buffer *out, const bh_message *request,
+                           const bh_request_terms *terms) {
+    // A request that came in is being forwarded. In one that was built, Host is meant as it stands.
+    const char *own_host = bh_message_find(request, BH_HEADER_HOST);
+    unsigned replaced = BH_HEADER_BIT(HOST) | BH_HEADER_BIT(CONTENT_LENGTH) |
+                        BH_HEADER_BIT(EXPECT) |
+                        (request->received ? BH_HEADER_BIT(FORWARDED_HOST) : 0) |
+                        (terms->authorization ? BH_HEADER_BIT(AUTHORIZATION) : 0) |
+                        (terms->time_left_ns != BH_NEVER ? BH_HEADER_BIT(TIMEOUT) : 0) |
+                        (terms->trace ? BH_HEADER_BIT(TRACE) : 0);
+    bh_buffer_add_text(out, request->method);
+    bh_buffer_add_text(out, " ");
+    bh_buffer_add_text(out, terms->base_path);
+    bh_buffer_add_text(out, bh_message_target(request));
+    bh_buffer_add_text(out, " HTTP/1.1\r\n");
+    write_header(out, "Host: ", own_host && !request->received ? own_host : terms->host);
+    write_headers(out, request, replaced);
+    write_header(out, "X-Forwarded-Host: ", request->received ? own_host : NULL);
+    write_header(out, "Authorization: ", terms->authorization);
+    if (terms->time_left_ns != BH_NEVER) {
+        bh_buffer_add_text(out, "grpc-timeout: ");
+        bh_timeout_write(out, terms->time_left_ns);
+        bh_buffer_add_text(out, "\r\n");
+    }
+    if (terms->trace) {
+        bh_buffer_add_text(out, "traceparent: ");
+        bh_trace_write(out, terms->trace);
+        bh_buffer_add_text(out, "\r\n");
+    }
+    if (needs_length(request))
+        write_length(out, request);
+    bh_buffer_add_text(out, "\r\n");
+}

@@ -1,0 +1,142 @@
+/// HTTP/1.1: messages, calls to a dependency through its pool, and the client and server that they
+/// are built on. Link with `pkg-config bulkhead-http`.
+#ifndef BULKHEAD_HTTP_H
+#define BULKHEAD_HTTP_H
+
+#include <bulkhead/config.h>
+#include <bulkhead/future.h>
+#include <bulkhead/monitor.h>
+
+#include <jansson.h>
+
+BH_BEGIN_PUBLIC
+
+/// A request or a reply, with its whole body. It is counted by reference, and any number of threads
+/// may read it once nobody changes it.
+///
+/// Building one needs no checks. NULL stands for one that could not be allocated, and a bad header
+/// or a failed allocation spoils it. Sending either fails with BH_HTTP_BAD_MESSAGE, or answers 500.
+typedef struct bh_message bh_message;
+
+/// A request. Each `{}` in `target` is replaced by the next argument, a string, percent-encoded.
+bh_message *bh_message_request(const char *method, const char *target, ...);
+/// A reply with a status from 200 to 599.
+bh_message *bh_message_reply(int status);
+
+bh_message *bh_message_retain(bh_message *message);
+/// Accepts NULL.
+void bh_message_release(bh_message *message);
+/// The message as a future's value. Takes it.
+bh_value bh_message_value(bh_message *message);
+
+/// These three return `message`. Length, framing and connection headers are set when it is sent.
+bh_message *bh_message_add_header(bh_message *message, const char *name, const char *value);
+/// Copies the bytes. `content_type` may be NULL.
+bh_message *bh_message_set_body(bh_message *message, const char *content_type, const void *bytes,
+                                size_t size);
+/// Takes `json`.
+bh_message *bh_message_set_json(bh_message *message, json_t *json);
+
+/// Of a request.
+const char *bh_message_method(const bh_message *message);
+/// Of a request: the path and query, as sent.
+const char *bh_message_target(const bh_message *message);
+/// Of a reply.
+int bh_message_status(const bh_message *message);
+/// The first header with that name, in any case, or NULL.
+const char *bh_message_header(const bh_message *message, const char *name);
+/// The body, with a terminator after it. `size` may be NULL.
+const char *bh_message_body(const bh_message *message, size_t *size);
+/// The body parsed, as a new reference. NULL if it is not JSON.
+json_t *bh_message_json(const bh_message *message);
+
+/// An `application/problem+json` reply. `reason` is one word for programs, and `detail` a sentence.
+bh_message *bh_message_problem(int status, const char *reason, const char *detail);
+
+/// The reply that a failure amounts to: 503 if the call never started, 504 if it did not finish,
+/// 502 if the dependency failed, and 500 if the failure was not a call's.
+bh_message *bh_message_from_failure(const bh_outcome *failure);
+
+/// A future of a reply that cannot fail, because a failure becomes that reply. Takes `reply`.
+bh_future *bh_http_settle(bh_future *reply);
+
+/// The `error` of an HTTP call that ends as BH_FAILED.
+enum {
+    BH_HTTP_UNREACHABLE = -1001,  ///< No connection could be made, so nothing was sent.
+    BH_HTTP_BROKEN_REPLY = -1002, ///< The connection broke, or the reply was not valid.
+    BH_HTTP_TOO_LARGE = -1003,
+    BH_HTTP_BAD_MESSAGE = -1004, ///< The request was spoilt, or the pool has no http:// url.
+};
+
+/// What one of those errors means, as a phrase. NULL for any other number.
+const char *bh_http_error_text(int error);
+
+extern const bh_scheme bh_http_scheme;
+
+/// Sends a request to the pool's `url`, on one of its workers, with the time left and the trace.
+/// Takes `request`. The value is the reply, whatever its status, though the pool counts a 5xx as
+/// failed. Loop thread.
+bh_future *bh_http_call(bh_pool *pool, bh_loop *loop, bh_message *request);
+
+/// `bh_http_call` with a GET. The arguments after `loop` are those of `bh_message_request`.
+#define bh_http_get(pool, loop, ...) \
+    bh_http_call(pool, loop, bh_message_request("GET", __VA_ARGS__))
+
+/// A non-blocking client of one server, with no pool around it. It opens a connection for each
+/// request in flight, and keeps them for reuse, which keeps `bh_loop_run` going. Loop thread.
+typedef struct bh_http_client bh_http_client;
+
+/// NULL on failure.
+bh_http_client *bh_http_client_new(bh_loop *loop, const char *url, uint32_t max_reply_bytes,
+                                   bh_error *error);
+
+/// Takes `request`, whose target is added to the URL's path. The value is the reply. It fails as
+/// BH_TIMED_OUT at `deadline_ns`.
+bh_future *bh_http_client_send(bh_http_client *client, bh_message *request, uint64_t deadline_ns);
+
+/// Ends requests in flight as BH_CANCELLED. Accepts NULL. Call it before freeing the loop.
+void bh_http_client_free(bh_http_client *client);
+
+/// The connections of one loop. Loop thread, unless noted.
+typedef struct bh_http_server bh_http_server;
+
+typedef struct {
+    bh_http_limits limits; ///< All of them, as a config has them.
+    /// Returns a future of the reply. It runs in the request's context, and borrows `request` until
+    /// the future ends. Whatever it puts in `keep` is destroyed then.
+    bh_future *(*handle)(bh_loop *loop, bh_message *request, bh_value *keep, void *user);
+    void *user;
+} bh_http_server_options;
+
+/// The server keeps `bh_loop_run` going until it has drained. NULL when memory runs out.
+bh_http_server *bh_http_server_new(bh_loop *loop, const bh_http_server_options *options);
+
+/// Closes each connection once it is idle. After `grace_ms`, it cancels and answers what is left.
+/// Free its listener first.
+void bh_http_server_drain(bh_http_server *server, uint32_t grace_ms);
+
+/// Closes every connection at once. Accepts NULL. Call it before freeing the loop.
+void bh_http_server_free(bh_http_server *server);
+
+#define BH_HTTP_COUNTERS 5
+extern const bh_counter bh_http_counters[BH_HTTP_COUNTERS];
+
+/// Adds the server's counters to `values`. Any thread.
+void bh_http_server_count(const bh_http_server *server, uint64_t values[BH_HTTP_COUNTERS]);
+
+/// Accepts connections on one loop, and deals them out to servers on any. Loop thread.
+typedef struct bh_http_listener bh_http_listener;
+
+/// Listens on `host:port`. Borrows the array and the servers. NULL on failure.
+bh_http_listener *bh_http_listen(bh_loop *loop, const char *address,
+                                 bh_http_server *const servers[], size_t count, bh_error *error);
+
+/// The address in use, with the real port.
+const char *bh_http_listener_address(const bh_http_listener *listener);
+
+/// Deals out the connections that are waiting, and stops listening. Accepts NULL.
+void bh_http_listener_free(bh_http_listener *listener);
+
+BH_END_PUBLIC
+
+#endif

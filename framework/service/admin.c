@@ -1,0 +1,177 @@
+#include "service/admin.h"
+
+#include "base/util.h"
+#include "service/faults.h"
+
+#include <arpa/inet.h>
+#include <string.h>
+
+static const bh_http_limits limits = {.max_connections = 256,
+                                      .max_header_bytes = 16384,
+                                      .max_body_bytes = 1024,
+                                      .idle_timeout_ms = 60000,
+                                      .io_timeout_ms = 10000,
+                                      .request_timeout_ms = 10000};
+
+static bh_runtime *runtime_of(const bh_request *request) {
+    return request->router->runtime;
+}
+
+static bh_future *refuse(const bh_request *request, int status, const char *reason,
+                         const char *detail) {
+    return bh_request_answer(request, bh_message_problem(status, reason, detail));
+}
+
+static bh_future *answer_text(const bh_request *request, const char *type, const char *text) {
+    if (!text)
+        return refuse(request, 503, "rejected", "out of memory");
+    bh_message *reply = bh_message_set_body(bh_message_reply(200), type, text, strlen(text));
+    return bh_request_answer(request, bh_message_add_header(reply, "Cache-Control", "no-store"));
+}
+
+static bh_future *refuse_unknown_pool(const bh_request *request) {
+    return refuse(request, 404, "no_pool", "the service has no pool of that name");
+}
+
+static bh_future *get_stats(bh_request *request) {
+    BH_AUTO_FREE char *stats = bh_runtime_stats_json(runtime_of(request));
+    return answer_text(request, "application/json", stats);
+}
+
+static bh_future *get_history(bh_request *request) {
+    const char *pool = bh_request_query(request, "pool");
+    if (pool && !bh_runtime_pool(runtime_of(request), pool))
+        return refuse_unknown_pool(request);
+    BH_AUTO_FREE char *history = bh_runtime_history_json(runtime_of(request), pool);
+    return answer_text(request, "application/json", history);
+}
+
+static bh_future *get_health(bh_request *request) {
+    return answer_text(request, "text/plain", "ok\n");
+}
+
+static bh_future *get_readiness(bh_request *request) {
+    const bh_admin *admin = bh_request_user(request);
+    return admin->ready ? answer_text(request, "text/plain", "ready\n")
+                        : refuse(request, 503, "closed", "the service is stopping");
+}
+
+// Takes the same time wherever the first difference is.
+static bool is_token(const char *given, const char *token) {
+    size_t given_size = strlen(given), size = strlen(token);
+    unsigned difference = given_size != size;
+    for (size_t i = 0; i < given_size; i++)
+        difference |= (unsigned char)(given[i] ^ token[i % size]);
+    return !difference;
+}
+
+// The refusal of a request that would change state, or NULL.
+static bh_message *check_permission(const bh_request *request) {
+    static const char scheme[] = "Bearer ";
+    const bh_config *config = bh_runtime_config(runtime_of(request));
+    const char *given = bh_message_header(request->message, "Authorization");
+    if (!config->admin.token)
+        return bh_message_problem(403, "no_token",
+                                  "the service has no admin token, so nothing can be changed; set "
+                                  "admin.token or BULKHEAD_ADMIN_TOKEN");
+    if (!given || strncasecmp(given, scheme, strlen(scheme)) != 0 ||
+        !is_token(given + strlen(scheme), config->admin.token))
+        return bh_message_add_header(
+            bh_message_problem(401, "wrong_token", "the admin token is missing or wrong"),
+            "WWW-Authenticate", "Bearer");
+    if (!config->admin.faults)
+        return bh_message_problem(403, "faults_off", "fault injection is off; set admin.faults");
+    return NULL;
+}
+
+static bh_fault read_fault(const bh_message *message, uint32_t *delay_ms) {
+    json_auto_t *body = bh_message_json(message);
+    const char *kind;
+    double delay = 0;
+    if (json_unpack(body, "{ss s?F !}", "kind", &kind, "delay_ms", &delay) != 0 || delay < 0 ||
+        delay > UINT32_MAX)
+        return BH_FAULT_NONE;
+    *delay_ms = (uint32_t)delay;
+    if (*delay_ms)
+        return strcmp(kind, "slow") == 0 ? BH_FAULT_SLOW : BH_FAULT_NONE;
+    if (strcmp(kind, "hang") == 0)
+        return BH_FAULT_HANG;
+    return strcmp(kind, "fail") == 0 ? BH_FAULT_FAIL : BH_FAULT_NONE;
+}
+
+static bh_future *change_fault(bh_request *request) {
+    bh_message *refusal = check_permission(request);
+    if (refusal)
+        return bh_request_answer(request, refusal);
+    const char *name = bh_request_param(request, "pool");
+    bh_pool *pool = bh_runtime_pool(runtime_of(request), name);
+    if (!pool)
+        return refuse_unknown_pool(request);
+    uint32_t delay_ms = 0;
+    bool heals = strcmp(request->route->method, "DELETE") == 0;
+    bh_fault fault = heals ? BH_FAULT_NONE : read_fault(request->message, &delay_ms);
+    if (!heals && fault == BH_FAULT_NONE)
+        return refuse(request, 400, "bad_request",
+                      "expected {\"kind\": \"slow\", \"delay_ms\": N}, {\"kind\": \"hang\"} or "
+                      "{\"kind\": \"fail\"}");
+    if (!bh_fault_set(pool, fault, delay_ms))
+        return refuse(request, 503, "rejected", "out of memory");
+    static const char *const effects[] = {[BH_FAULT_NONE] = "is healed",
+                                          [BH_FAULT_SLOW] = "is now slow",
+                                          [BH_FAULT_HANG] = "now hangs",
+                                          [BH_FAULT_FAIL] = "now fails"};
+    bh_log(bh_runtime_config(runtime_of(request))->service, "fault injection: pool \"%s\" %s", name,
+           effects[fault]);
+    return bh_request_answer(request, bh_message_reply(204));
+}
+
+static const bh_route routes[] = {
+    {"GET", "/stats", get_stats},
+    {"GET", "/history", get_history},
+    {"GET", "/healthz", get_health},
+    {"GET", "/readyz", get_readiness},
+    {"PUT", "/faults/{pool}", change_fault},
+    {"DELETE", "/faults/{pool}", change_fault},
+    {0},
+};
+
+// `authority` is a host, with or without a port.
+static bool is_local(const char *authority) {
+    char host[INET6_ADDRSTRLEN];
+    bool bracketed = *authority == '[';
+    int size = (int)strcspn(authority + bracketed, bracketed ? "]" : ":");
+    snprintf(host, sizeof host, "%.*s", size, authority + bracketed);
+    struct in_addr v4;
+    struct in6_addr v6;
+    return strcasecmp(host, "localhost") == 0 ||
+           (inet_pton(AF_INET, host, &v4) == 1 && ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET) ||
+           (inet_pton(AF_INET6, host, &v6) == 1 && IN6_IS_ADDR_LOOPBACK(&v6));
+}
+
+// A web page can point a name of its own at 127.0.0.1, but it cannot choose the Host header.
+static bh_future *handle(bh_loop *loop, bh_message *message, bh_value *keep, void *user) {
+    bh_admin *admin = user;
+    const char *host = bh_message_header(message, "Host");
+    if (admin->on_loopback && host && !is_local(host))
+        return bh_future_value(
+            loop, bh_message_value(bh_message_problem(403, "foreign_host",
+                                                      "the Host header is not a local one")));
+    return bh_router_handle(loop, message, keep, &admin->router);
+}
+
+bool bh_admin_open(bh_admin *admin, bh_loop *loop, bh_runtime *runtime, bh_error *error) {
+    admin->router = (bh_router){.routes = routes, .runtime = runtime, .user = admin};
+    admin->server = bh_http_server_new(
+        loop, &(bh_http_server_options){.limits = limits, .handle = handle, .user = admin});
+    if (!admin->server)
+        return bh_error_set(error, "out of memory");
+    admin->listener =
+        bh_http_listen(loop, bh_runtime_config(runtime)->admin.listen, &admin->server, 1, error);
+    admin->on_loopback = admin->listener && is_local(bh_http_listener_address(admin->listener));
+    return admin->listener != NULL;
+}
+
+void bh_admin_close(bh_admin *admin) {
+    bh_http_listener_free(admin->listener);
+    bh_http_server_free(admin->server);
+}

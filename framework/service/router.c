@@ -1,0 +1,205 @@
+#include "service/router.h"
+
+#include "base/buffer.h"
+
+static const char *next_text(const char *text) {
+    return text + strlen(text) + 1;
+}
+
+// Copies up to one of `ends`, decoded. Text that does not decode stays as it is, and gives false.
+static bool take_part(const char **from, const char *ends, char **to, bool in_query) {
+    size_t size = strcspn(*from, ends);
+    char *part = memcpy(*to, *from, size);
+    part[size] = '\0';
+    for (char *plus = part; in_query && (plus = strchr(plus, '+'));)
+        *plus = ' ';
+    bool decoded = !memchr(part, '%', size) || bh_url_decode(part);
+    if (!decoded)
+        memcpy(part, *from, size);
+    *from += size;
+    *to += strlen(part) + 1;
+    return decoded;
+}
+
+// A dependency would resolve these after the route was chosen, and could leave its prefix. Servers
+// differ on encoded slashes, backslashes and `;`, so each of those ends a step here.
+static bool has_dot_step(const char *segment) {
+    for (const char *step = segment;; step += strcspn(step, "/\\") + 1) {
+        size_t size = strcspn(step, "/\\;");
+        if (size && size <= 2 && strspn(step, ".") == size)
+            return true;
+        if (!step[strcspn(step, "/\\")])
+            return false;
+    }
+}
+
+// Returns what is wrong with the target, or NULL.
+static const char *split_target(bh_request *request, const char *target) {
+    char *out = request->text;
+    if (*target != '/')
+        return "the target is not a path";
+    for (; *target == '/'; request->segments++) {
+        const char *segment = out;
+        target++;
+        if (!take_part(&target, "/?", &out, false))
+            return "the path has a malformed percent-encoding, or an encoded zero byte";
+        if (strchr(segment, '.') && has_dot_step(segment))
+            return "the path has a . or .. segment";
+    }
+    request->query = out;
+    for (; *target; request->query_pairs++) {
+        target++;
+        take_part(&target, "=&", &out, true);
+        target += *target == '=';
+        take_part(&target, "&", &out, true);
+    }
+    return NULL;
+}
+
+static bool path_matches(const char *pattern, const bh_request *request) {
+    const char *segment = request->text;
+    for (size_t i = 0; i < request->segments; i++, segment = next_text(segment)) {
+        if (*pattern++ != '/')
+            return false;
+        size_t size = strcspn(pattern, "/");
+        if (*pattern == '{' ? !*segment : strncmp(pattern, segment, size) != 0 || segment[size])
+            return false;
+        pattern += size;
+    }
+    return !*pattern;
+}
+
+static const bh_route *find_route(const bh_request *request, const char *method) {
+    for (const bh_route *route = request->router->routes; route && route->path; route++)
+        if (strcmp(route->method, method) == 0 && path_matches(route->path, request))
+            return route;
+    return NULL;
+}
+
+static const char *find_prefix(const bh_request *request) {
+    const bh_config *config = bh_runtime_config(request->router->runtime);
+    const char *target = bh_message_target(request->message), *pool = NULL;
+    size_t longest = 0;
+    for (size_t i = 0; i < config->route_count; i++) {
+        size_t size = strlen(config->routes[i].prefix);
+        if (size > longest && strncmp(config->routes[i].prefix, target, size) == 0) {
+            longest = size;
+            pool = config->routes[i].pool;
+        }
+    }
+    return pool;
+}
+
+static bh_message *no_route(const bh_request *request) {
+    char storage[128];
+    bh_buffer allowed = BH_BUFFER_IN(storage);
+    for (const bh_route *route = request->router->routes; route && route->path; route++) {
+        if (path_matches(route->path, request)) {
+            bh_buffer_add_text(&allowed, allowed.size ? ", " : "");
+            bh_buffer_add_text(&allowed,
+                               strcmp(route->method, "GET") == 0 ? "GET, HEAD" : route->method);
+        }
+    }
+    bh_message *reply =
+        allowed.size
+            ? bh_message_add_header(
+                  bh_message_problem(405, "wrong_method", "the path does not take this method"),
+                  "Allow", allowed.bytes)
+            : bh_message_problem(404, "no_route", "no route matches the path");
+    bh_buffer_clear(&allowed);
+    return reply;
+}
+
+static bool choose_route(bh_request *request) {
+    const char *method = bh_message_method(request->message);
+    request->route = find_route(request, method);
+    if (!request->route && strcmp(method, "HEAD") == 0)
+        request->route = find_route(request, "GET");
+    if (!request->route && request->router->forwards)
+        request->forward_to = find_prefix(request);
+    return request->route || request->forward_to;
+}
+
+bh_request *bh_router_match(const bh_router *router, bh_message *message, bh_message **refusal) {
+    const char *target = bh_message_target(message);
+    // Each separator becomes a terminator, and a name without a value gains a second.
+    bh_request *request = malloc(sizeof *request + 2 * strlen(target) + 2);
+    if (!request) {
+        *refusal = bh_message_problem(503, "rejected", "out of memory");
+        return NULL;
+    }
+    *request = (bh_request){.router = router, .message = bh_message_retain(message)};
+    const char *fault = split_target(request, target);
+    if (!fault && choose_route(request))
+        return request;
+    *refusal = fault ? bh_message_problem(400, "bad_request", fault) : no_route(request);
+    bh_request_free(request);
+    return NULL;
+}
+
+bh_future *bh_request_handle(bh_request *request, bh_loop *loop) {
+    request->loop = loop;
+    return request->route ? request->route->handler(request)
+                          : bh_request_forward(request, request->forward_to);
+}
+
+void bh_request_free(void *request) {
+    bh_message_release(((bh_request *)request)->message);
+    free(request);
+}
+
+bh_future *bh_router_handle(bh_loop *loop, bh_message *message, bh_value *keep, void *router) {
+    bh_message *refusal;
+    bh_request *request = bh_router_match(router, message, &refusal);
+    if (!request)
+        return bh_future_value(loop, bh_message_value(refusal));
+    *keep = bh_value_of(request, bh_request_free);
+    return bh_request_handle(request, loop);
+}
+
+bh_loop *bh_request_loop(const bh_request *request) {
+    return request->loop;
+}
+
+bh_message *bh_request_message(const bh_request *request) {
+    return request->message;
+}
+
+void *bh_request_user(const bh_request *request) {
+    return request->router->user;
+}
+
+bh_pool *bh_request_pool(const bh_request *request, const char *name) {
+    bh_pool *pool = bh_runtime_pool(request->router->runtime, name);
+    if (!pool)
+        bh_misuse(name, "is not the name of a pool, but a handler asked for it");
+    return pool;
+}
+
+const char *bh_request_param(const bh_request *request, const char *name) {
+    const char *segment = request->text;
+    size_t size = strlen(name);
+    for (const char *step = request->route->path; step; step = strchr(step + 1, '/')) {
+        if (step[1] == '{' && strncmp(step + 2, name, size) == 0 && step[2 + size] == '}')
+            return segment;
+        segment = next_text(segment);
+    }
+    bh_misuse(name, "is not a parameter of the route, but its handler asked for it");
+}
+
+const char *bh_request_query(const bh_request *request, const char *name) {
+    const char *key = request->query;
+    for (size_t i = 0; i < request->query_pairs; i++, key = next_text(next_text(key)))
+        if (strcmp(key, name) == 0)
+            return next_text(key);
+    return NULL;
+}
+
+bh_future *bh_request_answer(const bh_request *request, bh_message *reply) {
+    return bh_future_value(request->loop, bh_message_value(reply));
+}
+
+bh_future *bh_request_forward(const bh_request *request, const char *pool) {
+    return bh_http_call(bh_request_pool(request, pool), request->loop,
+                        bh_message_retain(request->message));
+}

@@ -1,0 +1,38 @@
+// From a message to the handler that is to answer it.
+#ifndef BH_SERVICE_ROUTER_H
+#define BH_SERVICE_ROUTER_H
+
+#include <bulkhead/service.h>
+
+typedef struct {
+    const bh_route *routes;
+    /// The config's prefixes are tried after the routes.
+    bool forwards;
+    bh_runtime *runtime;
+    void *user;
+} bh_router;
+
+struct bh_request {
+    const bh_router *router;
+    const bh_route *route;
+    const char *forward_to; ///< The pool of a config's route.
+    bh_loop *loop;
+    bh_message *message;
+    /// Each segment of the path, and then each name and value of the query, decoded and terminated.
+    size_t segments, query_pairs;
+    const char *query;
+    char text[];
+};
+
+/// A request with its route found, or else NULL with the reply to send in `refusal`.
+bh_request *bh_router_match(const bh_router *router, bh_message *message, bh_message **refusal);
+
+/// Runs the request's handler, on the thread of `loop`.
+bh_future *bh_request_handle(bh_request *request, bh_loop *loop);
+
+void bh_request_free(void *request);
+
+/// The `handle` of a server whose `user` is a router, and whose handlers run on its loop.
+bh_future *bh_router_handle(bh_loop *loop, bh_message *message, bh_value *keep, void *router);
+
+#endif

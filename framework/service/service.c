@@ -1,0 +1,163 @@
+// A service's life, on its main thread. That thread accepts connections, answers the admin port and
+// takes signals. It runs no handler and waits for no pool, so it answers whatever state they are
+// in.
+#include "service/admin.h"
+#include "service/loops.h"
+#include "service/threaded.h"
+
+#include "base/process.h"
+#include "base/util.h"
+
+#include <errno.h>
+#include <string.h>
+
+enum {
+    DRAIN_CHECK_MS = 10,
+    /// After the drain time, how long loops get to answer what they had to cancel.
+    OVERTIME_MS = 500,
+};
+
+typedef struct {
+    const char *name;
+    bh_runtime *runtime;
+    bh_router router;
+    bh_loop *loop;
+    bh_loops *loops;
+    bh_http_listener *listener;
+    bh_admin admin;
+    int signal_fd;
+    bh_timer *drain_check;
+    uint64_t drain_ends_ns; ///< Zero until it is asked to stop.
+} service_state;
+
+static void check_drain(void *user) {
+    service_state *state = user;
+    if (bh_loops_drained(state->loops) || bh_now_ns() >= state->drain_ends_ns + OVERTIME_MS * BH_MS)
+        bh_loop_stop(state->loop);
+    else
+        bh_timer_start(state->drain_check, DRAIN_CHECK_MS);
+}
+
+// A second signal cuts the drain short.
+static void begin_drain(service_state *state) {
+    uint32_t grace_ms = state->drain_ends_ns ? 0 : bh_runtime_config(state->runtime)->drain_ms;
+    bh_log(state->name, "stopping; requests in flight have %u ms to finish", grace_ms);
+    state->drain_ends_ns = bh_now_ns() + grace_ms * BH_MS;
+    state->admin.ready = false;
+    bh_http_listener_free(state->listener);
+    state->listener = NULL;
+    bh_loops_drain(state->loops, grace_ms);
+    check_drain(state);
+}
+
+static void on_signal(unsigned events, void *user) {
+    (void)events;
+    service_state *state = user;
+    unsigned number = bh_read_signal(state->signal_fd);
+    if (number == SIGHUP)
+        bh_log(state->name, "SIGHUP is ignored; a changed config needs a restart");
+    else if (number)
+        begin_drain(state);
+}
+
+static bool prepare(service_state *state, const bh_service *service, bh_error *error) {
+    for (const char *const *pool = service->pools; pool && *pool; pool++)
+        if (!bh_runtime_pool(state->runtime, *pool))
+            return bh_error_set(error, "the config needs a pool named \"%s\"", *pool);
+    for (const bh_route *route = service->routes; route && route->path; route++)
+        if (!route->method || !route->handler || *route->path != '/')
+            bh_misuse(route->path, "is a route without a method, a handler or a leading slash");
+    return !service->set_up || service->set_up(state->runtime, service->user, error);
+}
+
+static bool open_main_loop(service_state *state, bh_error *error) {
+    state->loop = state->signal_fd >= 0 ? bh_loop_new_private() : NULL;
+    if (state->loop)
+        state->drain_check = bh_timer_new(state->loop, check_drain, state);
+    return (state->drain_check &&
+            bh_watcher_new(state->loop, state->signal_fd, BH_READABLE, on_signal, state)) ||
+           bh_error_set(error, "cannot start an event loop: %s", strerror(errno));
+}
+
+static bool start_serving(service_state *state, bh_error *error) {
+    const bh_config *config = bh_runtime_config(state->runtime);
+    bh_http_server_options options = {
+        .limits = config->http,
+        .handle = config->model == BH_MODEL_THREADED ? bh_threaded_handle : bh_router_handle,
+        .user = &state->router};
+    state->loops = bh_loops_start(config->loops, &options, error);
+    if (!state->loops)
+        return false;
+    bh_stats_section section = {.name = "http",
+                                .counters = bh_http_counters,
+                                .count = BH_HTTP_COUNTERS,
+                                .read = bh_loops_count,
+                                .user = state->loops};
+    if (!bh_runtime_add_stats(state->runtime, &section))
+        return bh_error_set(error, "out of memory");
+    state->listener = bh_http_listen(state->loop, config->listen, bh_loops_servers(state->loops),
+                                     config->loops, error);
+    if (!state->listener || !bh_admin_open(&state->admin, state->loop, state->runtime, error))
+        return false;
+    state->admin.ready = true;
+    bh_log(state->name, "listening on http://%s, admin on http://%s, model %s",
+           bh_http_listener_address(state->listener),
+           bh_http_listener_address(state->admin.listener), bh_model_name(config->model));
+    return true;
+}
+
+// A thread that is still in the user's code may use the runtime and `state`, and races with exit
+// handlers too, so then the process ends on the spot.
+static void shut_down(service_state *state, int status) {
+    bh_http_listener_free(state->listener);
+    bh_admin_close(&state->admin);
+    bh_loop_free(state->loop);
+    bool loops_stopped = bh_loops_stop(state->loops);
+    if (!loops_stopped)
+        bh_log(state->name, "an event loop is blocked; exiting without it");
+    uint32_t grace_ms = (uint32_t)(bh_excess(state->drain_ends_ns, bh_now_ns()) / BH_MS);
+    if (!loops_stopped || bh_runtime_close(state->runtime, grace_ms)) {
+        fflush(NULL);
+        _exit(status);
+    }
+    close(state->signal_fd);
+}
+
+static void print_problem(const char *problem, void *user) {
+    (void)user;
+    fprintf(stderr, "%s\n", problem);
+}
+
+int bh_service_run(const char *config_path, const bh_service *service) {
+    bh_config_source source = {
+        .path = config_path, .schemes = bh_client_schemes, .report = print_problem};
+    bh_config *config = bh_config_load(&source, NULL);
+    if (!config)
+        return EXIT_FAILURE;
+    bh_raise_descriptor_limit();
+    signal(SIGPIPE, SIG_IGN);
+    bh_error error;
+    service_state state = {.name = config->service, .signal_fd = bh_take_signals()};
+    state.runtime = bh_runtime_start(config, &error);
+    state.router = (bh_router){.routes = service->routes,
+                               .forwards = true,
+                               .runtime = state.runtime,
+                               .user = service->user};
+    bool started = state.runtime && prepare(&state, service, &error) &&
+                   open_main_loop(&state, &error) && start_serving(&state, &error);
+    if (started)
+        bh_loop_run(state.loop);
+    else
+        fprintf(stderr, "%s: %s\n", config_path, error.message);
+    int status = started ? EXIT_SUCCESS : EXIT_FAILURE;
+    shut_down(&state, status);
+    return status;
+}
+
+int bh_service_main(int argc, char **argv, const bh_service *service) {
+    if (argc == 2 && argv[1][0] != '-')
+        return bh_service_run(argv[1], service);
+    bool asked = argc == 2 && (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0);
+    fprintf(asked ? stdout : stderr, "usage: %s CONFIG\n", program_invocation_short_name);
+    return asked ? EXIT_SUCCESS : 2;
+}

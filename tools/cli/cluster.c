@@ -1,0 +1,200 @@
+#include "cluster.h"
+
+#include "command.h"
+
+#include "base/util.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/wait.h>
+
+#define START_LIMIT_NS (30 * BH_SECOND)
+#define STOP_LIMIT_NS (15 * BH_SECOND)
+/// A service that lived this long is restarted without the delay that its crashes had built up.
+#define STABLE_NS (10 * BH_SECOND)
+
+enum {
+    MIN_BACKOFF_MS = 100,
+    MAX_BACKOFF_MS = 5000,
+};
+
+const char *cluster_token(void) {
+    static const char name[] = "BULKHEAD_ADMIN_TOKEN";
+    const char *given = getenv(name);
+    if (given && *given)
+        return given;
+    uint64_t words[2];
+    char token[33];
+    if (getentropy(words, sizeof words) != 0)
+        return NULL;
+    snprintf(token, sizeof token, "%016" PRIx64 "%016" PRIx64, words[0], words[1]);
+    return setenv(name, token, true) == 0 ? getenv(name) : NULL;
+}
+
+// A service says where it listens once it does, which is surer than probing a port that some other
+// program might hold.
+static void on_line(child *process, const char *line) {
+    cluster_service *service = BH_CONTAINER(process, cluster_service, process);
+    cluster *owner = service->owner;
+    const char *news = strstr(line, ": listening on ");
+    bool listens = news && sscanf(news, ": listening on %127[^,], admin on %127[^,]", service->url,
+                                  service->admin_url) == 2;
+    if (owner->up)
+        owner->options.on_line(line, owner->options.user);
+    else if (!listens && !owner->stopping)
+        fprintf(stderr, "%s\n", line);
+    if (listens && !owner->up)
+        bh_loop_stop(owner->main_loop->loop);
+}
+
+static void after_failure(cluster_service *service, const char *what) {
+    cluster *owner = service->owner;
+    if (!owner->up) {
+        complain("%s %s while the cluster was starting", service->member->name, what);
+        owner->failed = true;
+        return;
+    }
+    bool was_stable = bh_now_ns() - service->started_ns >= STABLE_NS;
+    service->backoff_ms = was_stable || !service->backoff_ms
+                              ? MIN_BACKOFF_MS
+                              : (uint32_t)bh_min(service->backoff_ms * UINT64_C(2), MAX_BACKOFF_MS);
+    complain("%s %s; restarting it in %u ms", service->member->name, what, service->backoff_ms);
+    bh_timer_start(service->restart, service->backoff_ms);
+}
+
+static void on_ended(child *process, int wait_status) {
+    cluster_service *service = BH_CONTAINER(process, cluster_service, process);
+    char what[64];
+    if (WIFSIGNALED(wait_status))
+        snprintf(what, sizeof what, "was killed by SIG%s", sigabbrev_np(WTERMSIG(wait_status)));
+    else
+        snprintf(what, sizeof what, "exited with status %d", WEXITSTATUS(wait_status));
+    if (!service->owner->stopping)
+        after_failure(service, what);
+    else if (WIFEXITED(wait_status) && WEXITSTATUS(wait_status))
+        complain("%s %s", service->member->name, what);
+    bh_loop_stop(service->owner->main_loop->loop);
+}
+
+static void launch(void *user) {
+    cluster_service *service = user;
+    const cluster_member *member = service->member;
+    char *own[] = {(char *)member->program, (char *)member->config, NULL};
+    char *serve[] = {"bulkhead", "serve", (char *)member->config, NULL};
+    BH_AUTO_FREE char *self = realpath("/proc/self/exe", NULL);
+    service->started_ns = bh_now_ns();
+    if (self && child_start(&service->process, service->owner->main_loop->loop,
+                            *member->program ? member->program : self,
+                            *member->program ? own : serve, service->owner->folder))
+        return;
+    char what[128];
+    snprintf(what, sizeof what, "could not be started (%s)", strerror(errno));
+    after_failure(service, what);
+}
+
+static bool prepare_folders(cluster *self, bh_error *error) {
+    const cluster_options *options = &self->options;
+    const char *temporary = getenv("TMPDIR");
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof pattern, "%s/bulkhead-XXXXXX",
+             temporary && *temporary ? temporary : P_tmpdir);
+    if (!mkdtemp(pattern) || !realpath(pattern, self->scratch))
+        return bh_error_set(error, "cannot make a scratch folder: %s", strerror(errno));
+    if (options->data && mkdir(options->data, 0777) != 0 && errno != EEXIST)
+        return bh_error_set(error, "cannot make %s: %s", options->data, strerror(errno));
+    self->folder = options->data         ? options->data
+                   : self->file->scratch ? self->scratch
+                                         : self->file->folder;
+    return (!options->model && !options->free_ports) ||
+           cluster_file_rewrite(self->file, self->scratch, options->model, options->free_ports,
+                                error);
+}
+
+static bool wait_until_up(cluster *self) {
+    uint64_t deadline_ns = bh_now_ns() + START_LIMIT_NS;
+    for (size_t i = 0; i < self->count && !self->failed && !self->main_loop->interruptions;) {
+        if (*self->services[i].url)
+            self->up = ++i == self->count;
+        else if (bh_now_ns() < deadline_ns)
+            command_loop_wait(self->main_loop, deadline_ns);
+        else
+            after_failure(&self->services[i], "did not listen in time");
+    }
+    return self->up;
+}
+
+cluster *cluster_start(command_loop *main_loop, const cluster_options *options) {
+    cluster_file *file = cluster_file_load(options->path);
+    if (!file)
+        return NULL;
+    cluster *self = calloc(1, sizeof *self + file->count * sizeof(cluster_service));
+    if (!self) {
+        cluster_file_free(file);
+        complain("out of memory");
+        return NULL;
+    }
+    *self = (cluster){.options = *options, .main_loop = main_loop, .file = file};
+    bh_error error;
+    if (!prepare_folders(self, &error))
+        self->failed = complain("%s", error.message);
+    for (; !self->failed && self->count < file->count; self->count++) {
+        cluster_service *service = &self->services[self->count];
+        *service = (cluster_service){.process = {.on_line = on_line, .on_exit = on_ended},
+                                     .owner = self,
+                                     .member = &file->members[self->count],
+                                     .restart = bh_timer_new(main_loop->loop, launch, service)};
+        if (service->restart)
+            launch(service);
+        else
+            after_failure(service, "found no memory");
+    }
+    if (wait_until_up(self))
+        return self;
+    cluster_stop(self);
+    return NULL;
+}
+
+const cluster_service *cluster_find(const cluster *running, const char *name) {
+    for (size_t i = 0; i < running->count; i++)
+        if (strcmp(running->services[i].member->name, name) == 0)
+            return &running->services[i];
+    return NULL;
+}
+
+static void stop_service(cluster *self, cluster_service *service, unsigned interruptions) {
+    child_signal(&service->process, SIGTERM);
+    child_signal(&service->process, SIGCONT);
+    uint64_t deadline_ns = bh_now_ns() + STOP_LIMIT_NS;
+    while (service->process.pid) {
+        bool patient = bh_now_ns() < deadline_ns && self->main_loop->interruptions == interruptions;
+        if (!patient)
+            child_signal(&service->process, SIGKILL);
+        command_loop_wait(self->main_loop, patient ? deadline_ns : BH_NEVER);
+    }
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
+    (void)status;
+    (void)type;
+    (void)walk;
+    return remove(path);
+}
+
+void cluster_stop(cluster *running) {
+    if (!running)
+        return;
+    running->stopping = true;
+    unsigned interruptions = running->main_loop->interruptions;
+    for (size_t i = 0; i < running->count; i++)
+        bh_timer_free(running->services[i].restart);
+    for (size_t i = 0; i < running->count; i++)
+        stop_service(running, &running->services[i], interruptions);
+    if (*running->scratch)
+        nftw(running->scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    cluster_file_free(running->file);
+    free(running);
+}

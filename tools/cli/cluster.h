@@ -1,0 +1,54 @@
+// A running cluster: its services as processes, restarted when they die.
+#ifndef BH_CLI_CLUSTER_H
+#define BH_CLI_CLUSTER_H
+
+#include "child.h"
+#include "cluster_file.h"
+#include "command_loop.h"
+
+typedef struct cluster cluster;
+
+typedef struct {
+    const char *path;  ///< NULL for the demo's.
+    const char *model; ///< NULL leaves each config's own.
+    const char *data;  ///< The folder to run in. NULL leaves that to the file.
+    bool free_ports;
+    /// Is told each line that a service prints once the cluster is up.
+    void (*on_line)(const char *line, void *user);
+    void *user;
+} cluster_options;
+
+typedef struct {
+    child process;
+    cluster *owner;
+    const cluster_member *member;
+    char url[128], admin_url[128]; ///< Empty until it listens.
+    bh_timer *restart;
+    uint64_t started_ns;
+    uint32_t backoff_ms;
+} cluster_service;
+
+struct cluster {
+    cluster_options options;
+    command_loop *main_loop;
+    cluster_file *file;
+    char scratch[PATH_MAX];
+    const char *folder;
+    bool up, stopping, failed;
+    size_t count;
+    cluster_service services[];
+};
+
+/// Makes sure that BULKHEAD_ADMIN_TOKEN is set, for the services to inherit. NULL on failure.
+const char *cluster_token(void);
+
+/// Returns once every service listens. On failure it says why and returns NULL.
+cluster *cluster_start(command_loop *main_loop, const cluster_options *options);
+
+/// NULL if there is none of that name.
+const cluster_service *cluster_find(const cluster *running, const char *name);
+
+/// Drains the services in the file's order, or kills them on a further interruption. Accepts NULL.
+void cluster_stop(cluster *running);
+
+#endif

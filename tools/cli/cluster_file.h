@@ -1,0 +1,35 @@
+// A cluster file: which programs to run, with which configs.
+#ifndef BH_CLI_CLUSTER_FILE_H
+#define BH_CLI_CLUSTER_FILE_H
+
+#include <bulkhead/base.h>
+
+#include <limits.h>
+
+typedef struct {
+    char name[BH_NAME_SIZE];
+    char program[PATH_MAX]; ///< Empty for `bulkhead serve`.
+    char config[PATH_MAX];
+    int held_ports[2]; ///< Sockets that keep free ports for it, or -1.
+} cluster_member;
+
+typedef struct {
+    char folder[PATH_MAX]; ///< The file's.
+    bool scratch;
+    size_t count;
+    cluster_member members[];
+} cluster_file;
+
+/// Reads and checks a cluster file and its configs, or the demo's if `path` is NULL. On failure it
+/// prints each problem and returns NULL.
+cluster_file *cluster_file_load(const char *path);
+
+/// Points the members at copies of their configs in `folder`, with another `model` unless that is
+/// NULL, and if asked with free ports in place of theirs.
+bool cluster_file_rewrite(cluster_file *file, const char *folder, const char *model,
+                          bool free_ports, bh_error *error);
+
+/// Accepts NULL.
+void cluster_file_free(cluster_file *file);
+
+#endif

@@ -1,0 +1,79 @@
+// Copies of a cluster's configs, with another model or other ports.
+#include "cluster_file.h"
+
+#include "base/util.h"
+#include "config/problems.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <string.h>
+
+// The socket stays bound, so the kernel gives the port to nobody else, even while the service
+// restarts. It does not listen, so the service can still bind it.
+static json_t *hold_free_port(int *fd) {
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t size = sizeof address;
+    int on = 1;
+    *fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (*fd < 0 || bind(*fd, (struct sockaddr *)&address, size) != 0 ||
+        setsockopt(*fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+        getsockname(*fd, (struct sockaddr *)&address, &size) != 0)
+        return NULL;
+    return json_sprintf("127.0.0.1:%d", ntohs(address.sin_port));
+}
+
+// Notes in `moved` the new address under each way that a URL could name the old one.
+static bool move_ports(cluster_member *member, json_t *config, json_t *moved) {
+    bh_config *old = bh_config_load(&(bh_config_source){.path = member->config}, NULL);
+    json_auto_t *listen = old ? hold_free_port(&member->held_ports[0]) : NULL;
+    bool done = listen && json_object_set(moved, old->listen, listen) == 0;
+    static const char *const local_hosts[] = {"127.0.0.1", "localhost"};
+    for (size_t i = 0; done && i < BH_COUNT(local_hosts); i++) {
+        char alias[32];
+        snprintf(alias, sizeof alias, "%s%s", local_hosts[i], strrchr(old->listen, ':'));
+        done = json_object_get(moved, alias) || json_object_set(moved, alias, listen) == 0;
+    }
+    bh_config_free(old);
+    json_auto_t *admin =
+        json_pack("{s{so}}", "admin", "listen", hold_free_port(&member->held_ports[1]));
+    return done && json_object_set(config, "listen", listen) == 0 &&
+           json_object_update_recursive(config, admin) == 0;
+}
+
+static bool follow_moves(json_t *config, json_t *moved) {
+    const char *name;
+    json_t *pool;
+    json_object_foreach (json_object_get(config, "pools"), name, pool) {
+        const char *text = json_string_value(json_object_get(pool, "url"));
+        BH_AUTO_FREE bh_url *url = text ? bh_url_parse(text, NULL) : NULL;
+        const char *address =
+            url ? json_string_value(json_object_get(moved, url->authority)) : NULL;
+        if (!address)
+            continue;
+        int before = (int)(strlen(text) - strlen(url->path) - strlen(url->authority));
+        if (json_object_set_new(pool, "url",
+                                json_sprintf("%.*s%s%s", before, text, address, url->path)))
+            return false;
+    }
+    return true;
+}
+
+bool cluster_file_rewrite(cluster_file *file, const char *folder, const char *model,
+                          bool free_ports, bh_error *error) {
+    json_auto_t *configs = json_array();
+    json_auto_t *moved = json_object();
+    bool done = true;
+    for (size_t i = 0; done && i < file->count; i++) {
+        json_t *config = bh_read_json_file(&(bh_problems){.source.path = file->members[i].config});
+        done = json_array_append_new(configs, config) == 0 &&
+               (!model || json_object_set_new(config, "model", json_string(model)) == 0) &&
+               (!free_ports || move_ports(&file->members[i], config, moved));
+    }
+    for (size_t i = 0; done && i < file->count; i++) {
+        char *path = file->members[i].config;
+        done = snprintf(path, PATH_MAX, "%s/%zu.json", folder, i + 1) < PATH_MAX &&
+               follow_moves(json_array_get(configs, i), moved) &&
+               json_dump_file(json_array_get(configs, i), path, JSON_INDENT(2)) == 0;
+    }
+    return done || bh_error_set(error, "cannot write the cluster's configs: %s", strerror(errno));
+}

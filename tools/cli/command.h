@@ -1,0 +1,67 @@
+// A subcommand: its arguments, its options and its help, declared once.
+#ifndef BH_CLI_COMMAND_H
+#define BH_CLI_COMMAND_H
+
+#include <bulkhead/base.h>
+
+#include <jansson.h>
+
+enum {
+    EXIT_USAGE = 2,
+    MAX_OPTIONS_GIVEN = 64,
+};
+
+/// Tables end with an entry that has no name.
+typedef struct {
+    const char *name;
+    const char *argument; ///< NULL for a switch.
+    const char *help;
+} command_option;
+
+typedef struct invocation invocation;
+
+typedef struct {
+    const char *name, *arguments, *summary;
+    const char *details;           ///< May be NULL.
+    const command_option *options; ///< May be NULL.
+    int min_arguments, max_arguments;
+    int (*run)(const invocation *call);
+} command;
+
+struct invocation {
+    const command *command;
+    char **arguments;
+    int argument_count;
+    struct {
+        const char *name, *value;
+    } options[MAX_OPTIONS_GIVEN];
+    int option_count;
+};
+
+extern const command demo_command, up_command, serve_command, check_command, load_command,
+    fault_command, reference_command;
+
+/// `argv[0]` is the subcommand's name. Returns the exit status.
+int command_run(const command *chosen, int argc, char **argv);
+
+/// The option's last value, "" for a switch, or `otherwise` if it was not given.
+const char *option_text(const invocation *call, const char *name, const char *otherwise);
+
+/// These two exit with a usage error unless `text` is valid. `what` names it in the message.
+double parse_number(const invocation *call, const char *what, const char *text, double min,
+                    double max);
+/// "250ms", "2s", "1.5m", or a number of seconds.
+uint32_t parse_duration_ms(const invocation *call, const char *what, const char *text);
+
+_Noreturn void exit_with_usage(const invocation *call, const char *format, ...) BH_PRINTF(2, 3);
+
+/// Says why the command failed, and returns EXIT_FAILURE.
+int complain(const char *format, ...) BH_PRINTF(1, 2);
+
+/// Takes `json`. Returns the exit status.
+int print_json(json_t *json);
+
+/// The `report` of a `bh_config_source`.
+void print_problem(const char *problem, void *user);
+
+#endif

@@ -1,0 +1,52 @@
+# The command finds the demo from its own place, so an installed tree can be moved whole.
+to_prefix = []
+foreach _ : get_option('bindir').split('/')
+  to_prefix += '..'
+endforeach
+programs_from_bin = '/'.join(to_prefix) / programs_dir
+configs_from_bin = '/'.join(to_prefix) / configs_dir
+
+bulkhead_command = executable(
+  'bulkhead',
+  files(
+    'check.c',
+    'child.c',
+    'cluster.c',
+    'cluster_file.c',
+    'cluster_rewrite.c',
+    'command.c',
+    'command_loop.c',
+    'demo.c',
+    'demo_report.c',
+    'fault.c',
+    'load.c',
+    'main.c',
+    'reference.c',
+    'remote.c',
+    'serve.c',
+    'traffic.c',
+    'up.c',
+  ),
+  c_args: [
+    '-DBH_VERSION="@0@"'.format(meson.project_version()),
+    '-DBH_PROGRAMS_FROM_BIN="@0@"'.format(programs_from_bin),
+    '-DBH_CONFIGS_FROM_BIN="@0@"'.format(configs_from_bin),
+  ],
+  include_directories: private_headers,
+  dependencies: service_dep,
+  install: true,
+)
+
+# The same two folders in the build tree, so that it runs there too.
+foreach link, target : {
+  programs_from_bin: meson.project_build_root() / 'services',
+  configs_from_bin: meson.project_source_root() / 'config',
+}
+  if not import('fs').is_absolute(link)
+    run_command(
+      'sh', '-c', 'mkdir -p "$(dirname "$2")" && ln -sfn "$1" "$2"', 'sh',
+      target, meson.current_build_dir() / link,
+      check: true,
+    )
+  endif
+endforeach

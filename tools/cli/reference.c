@@ -1,0 +1,154 @@
+// The reference tables and the JSON Schema, from the declarations that the code itself runs on.
+#include "command.h"
+
+#include "base/util.h"
+#include "config/settings.h"
+#include "monitor/figures.h"
+
+#include <bulkhead/http.h>
+
+#include <string.h>
+
+static void print_values(const bh_setting *setting) {
+    static const char *const kinds[] = {[BH_SETTING_FLAG] = "`true` or `false`",
+                                        [BH_SETTING_NAME] = "text",
+                                        [BH_SETTING_SECRET] = "text",
+                                        [BH_SETTING_ADDRESS] = "`host:port`",
+                                        [BH_SETTING_URL] = "URL",
+                                        [BH_SETTING_RANGE] = "number or object",
+                                        [BH_SETTING_POOLS] = "object",
+                                        [BH_SETTING_ROUTES] = "object"};
+    if (setting->max)
+        printf("%u to %u", setting->min, setting->max);
+    else if (!setting->choices)
+        printf("%s", kinds[setting->type]);
+    for (const char *const *choice = setting->choices; choice && *choice; choice++)
+        printf("%s`%s`", choice == setting->choices ? "" : ", ", *choice);
+}
+
+// NULL if it is derived, or there is none.
+static json_t *default_of(const bh_setting *setting) {
+    if (setting->type == BH_SETTING_FLAG)
+        return json_boolean(setting->number);
+    if (setting->choices)
+        return json_string(setting->choices[setting->number]);
+    return setting->number ? json_integer(setting->number) : json_string(setting->text);
+}
+
+static void print_settings(const bh_setting *table, const char *prefix) {
+    for (const bh_setting *setting = table; setting->key; setting++) {
+        if (setting->type != BH_SETTING_GROUP) {
+            printf("| `%s%s` | ", prefix, setting->key);
+            print_values(setting);
+            json_auto_t *value = default_of(setting);
+            BH_AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY);
+            const char *quote = text ? "`" : "";
+            printf(" | %s%s%s | %s |\n", quote,
+                   text               ? text
+                   : setting->derived ? setting->derived
+                                      : "none",
+                   quote, setting->help);
+        }
+        char path[128];
+        snprintf(path, sizeof path, "%s%s.%s", prefix, setting->key,
+                 setting->type == BH_SETTING_POOLS ? "NAME." : "");
+        if (setting->members)
+            print_settings(setting->members, path);
+    }
+}
+
+static void print_figures(const bh_figure *table, const char *prefix) {
+    for (const bh_figure *figure = table; figure->name; figure++)
+        printf("| `%s%s%s%s` | %s |\n", prefix, figure->group ? figure->group : "",
+               figure->group ? "." : "", figure->name, figure->help);
+}
+
+static json_t *schema_of(const bh_setting *setting);
+
+static json_t *object_schema(const bh_setting *table) {
+    json_t *properties = json_object();
+    for (const bh_setting *setting = table; setting->key; setting++) {
+        json_t *schema =
+            json_pack("{ss so*}", "description", setting->help, "default", default_of(setting));
+        json_object_update_new(schema, schema_of(setting));
+        json_object_set_new(properties, setting->key, schema);
+    }
+    return json_pack("{ss sb so}", "type", "object", "additionalProperties", false, "properties",
+                     properties);
+}
+
+static json_t *name_schema(void) {
+    return json_pack("{ss si si}", "type", "string", "minLength", 1, "maxLength", BH_NAME_SIZE - 1);
+}
+
+static json_t *choice_schema(const bh_setting *setting) {
+    json_t *choices = json_array();
+    for (const char *const *choice = setting->choices; *choice; choice++)
+        json_array_append_new(choices, json_string(*choice));
+    return json_pack("{so}", "enum", choices);
+}
+
+static json_t *schema_of(const bh_setting *setting) {
+    switch (setting->type) {
+    case BH_SETTING_NUMBER:
+    case BH_SETTING_QUEUE:
+        return json_pack("{ss sI sI}", "type", "integer", "minimum", (json_int_t)setting->min,
+                         "maximum", (json_int_t)setting->max);
+    case BH_SETTING_FLAG:
+        return json_pack("{ss}", "type", "boolean");
+    case BH_SETTING_CHOICE:
+        return choice_schema(setting);
+    case BH_SETTING_NAME:
+        return name_schema();
+    case BH_SETTING_GROUP:
+        return object_schema(setting->members);
+    case BH_SETTING_RANGE:
+        return json_pack("{s[oo]}", "oneOf", schema_of(&setting->members[1]),
+                         object_schema(setting->members));
+    case BH_SETTING_POOLS:
+        return json_pack("{ss so so}", "type", "object", "propertyNames", name_schema(),
+                         "additionalProperties", object_schema(setting->members));
+    case BH_SETTING_ROUTES:
+        return json_pack("{ss s{ss} so}", "type", "object", "propertyNames", "pattern", "^/",
+                         "additionalProperties", name_schema());
+    default:
+        return json_pack("{ss}", "type", "string");
+    }
+}
+
+static int print_schema(void) {
+    json_t *schema = json_pack("{ss ss}", "$schema", "http://json-schema.org/draft-07/schema#",
+                               "title", "Bulkhead config");
+    json_object_update_new(schema, object_schema(bh_config_settings));
+    json_object_set_new(json_object_get(schema, "properties"), "$schema",
+                        json_pack("{ss}", "type", "string"));
+    return print_json(schema);
+}
+
+static int run(const invocation *call) {
+    const char *topic = call->arguments[0];
+    if (strcmp(topic, "schema") == 0)
+        return print_schema();
+    if (strcmp(topic, "config") == 0) {
+        printf("| Setting | Values | Default | Meaning |\n|---|---|---|---|\n");
+        print_settings(bh_config_settings, "");
+    } else if (strcmp(topic, "stats") == 0) {
+        printf("| Figure | Meaning |\n|---|---|\n");
+        print_figures(bh_pool_figures, "pools.NAME.");
+        print_figures(bh_loop_figures, "loops[].");
+        for (size_t i = 0; i < BH_HTTP_COUNTERS; i++)
+            printf("| `http.%s` | %s |\n", bh_http_counters[i].name, bh_http_counters[i].help);
+    } else {
+        exit_with_usage(call, "expected config, stats or schema, not \"%s\"", topic);
+    }
+    return EXIT_SUCCESS;
+}
+
+const command reference_command = {
+    .name = "reference",
+    .arguments = "{config | stats | schema}",
+    .summary = "Prints the table of settings, the table of stats, or the config's JSON Schema.",
+    .min_arguments = 1,
+    .max_arguments = 1,
+    .run = run,
+};

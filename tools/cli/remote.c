@@ -1,0 +1,64 @@
+#include "remote.h"
+
+#include "base/util.h"
+
+#include <string.h>
+
+enum {
+    TIMEOUT_SECONDS = 5,
+    MAX_REPLY_BYTES = 64 << 20,
+};
+
+char *remote_url(const char *typed) {
+    char *url;
+    return asprintf(&url, "%s%s", strstr(typed, "://") ? "" : "http://", typed) < 0 ? NULL : url;
+}
+
+static void explain_refusal(const bh_message *reply, bh_error *error) {
+    json_auto_t *problem = bh_message_json(reply);
+    const char *reason = json_string_value(json_object_get(problem, "reason"));
+    const char *detail = json_string_value(json_object_get(problem, "detail"));
+    if (!reason || !detail || strcmp(reason, "no_route") == 0)
+        detail = "is this the admin address of a Bulkhead service?";
+    bh_error_set(error, "the service answered %d: %s", bh_message_status(reply), detail);
+}
+
+bh_message *remote_call(bh_loop *loop, const char *admin_url, bh_message *request,
+                        bh_error *error) {
+    bh_http_client *client = bh_http_client_new(loop, admin_url, MAX_REPLY_BYTES, error);
+    if (!client) {
+        bh_message_release(request);
+        return NULL;
+    }
+    bh_outcome outcome = bh_future_wait(
+        bh_http_client_send(client, request, bh_now_ns() + TIMEOUT_SECONDS * BH_SECOND));
+    bh_http_client_free(client);
+    bh_message *reply = outcome.value.pointer;
+    if (reply && bh_message_status(reply) < 300)
+        return reply;
+    const char *cause = bh_http_error_text(outcome.error);
+    if (reply)
+        explain_refusal(reply, error);
+    else
+        bh_error_set(error, "no answer from the admin listener: %s",
+                     cause ? cause : bh_status_name(outcome.status));
+    bh_message_release(reply);
+    return NULL;
+}
+
+bool remote_fault(bh_loop *loop, const char *admin_url, const char *token, const char *pool,
+                  const char *kind, uint32_t delay_ms, bh_error *error) {
+    bool heals = strcmp(kind, "heal") == 0;
+    bh_message *request = bh_message_request(heals ? "DELETE" : "PUT", "/faults/{}", pool);
+    if (!heals)
+        bh_message_set_json(request,
+                            json_pack("{ss sI}", "kind", kind, "delay_ms", (json_int_t)delay_ms));
+    char *authorization;
+    if (token && asprintf(&authorization, "Bearer %s", token) >= 0) {
+        bh_message_add_header(request, "Authorization", authorization);
+        free(authorization);
+    }
+    bh_message *reply = remote_call(loop, admin_url, request, error);
+    bh_message_release(reply);
+    return reply != NULL;
+}

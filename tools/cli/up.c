@@ -1,0 +1,81 @@
+#include "cluster.h"
+#include "command.h"
+
+#include <bulkhead/config.h>
+
+#include <stdlib.h>
+#include <string.h>
+
+static void print_line(const char *line, void *user) {
+    (void)user;
+    puts(line);
+}
+
+static void print_welcome(const cluster *running, const char *new_token) {
+    printf("%-18s %-8s %-24s %s\n", "service", "pid", "address", "admin");
+    for (const cluster_service *each = running->services; each < running->services + running->count;
+         each++)
+        printf("%-18s %-8d %-24s %s\n", each->member->name, each->process.pid, each->url,
+               each->admin_url);
+    printf("\nServices run in %s%s.\n", running->folder,
+           running->folder == running->scratch ? ", which is removed at the end" : "");
+    if (new_token)
+        printf("To inject faults: export BULKHEAD_ADMIN_TOKEN=%s\n", new_token);
+    if (!running->options.path) {
+        const char *gateway = cluster_find(running, "gateway")->url;
+        printf("\nTry:\n  curl %s/page/7\n  bulkhead fault %s skills-store slow 1s\n"
+               "  bulkhead load --rate 400 '%s/skills/{id}'\n\n",
+               gateway, cluster_find(running, "skills-backend")->admin_url, gateway);
+    }
+    puts("The cluster is up. Ctrl-C stops it.");
+}
+
+static const char *read_model(const invocation *call) {
+    const char *name = option_text(call, "model", NULL);
+    for (bh_model model = 0; name && model < BH_MODEL_COUNT; model++)
+        if (strcmp(name, bh_model_name(model)) == 0)
+            return name;
+    if (name)
+        exit_with_usage(call, "--model needs bulkhead, threaded or shared-pool, not \"%s\"", name);
+    return NULL;
+}
+
+static int run(const invocation *call) {
+    cluster_options options = {.path = call->argument_count ? call->arguments[0] : NULL,
+                               .model = read_model(call),
+                               .data = option_text(call, "data", NULL),
+                               .free_ports = option_text(call, "free-ports", NULL),
+                               .on_line = print_line};
+    const char *given_token = getenv("BULKHEAD_ADMIN_TOKEN"), *token = cluster_token();
+    bh_error error;
+    command_loop main_loop = {0};
+    if (!command_loop_open(&main_loop, &error))
+        return complain("%s", error.message);
+    cluster *running = cluster_start(&main_loop, &options);
+    int status = running || main_loop.interruptions ? EXIT_SUCCESS : EXIT_FAILURE;
+    if (running)
+        print_welcome(running, token == given_token ? NULL : token);
+    while (running && !main_loop.interruptions)
+        command_loop_wait(&main_loop, BH_NEVER);
+    cluster_stop(running);
+    command_loop_close(&main_loop);
+    return status;
+}
+
+const command up_command = {
+    .name = "up",
+    .arguments = "[CLUSTER]",
+    .summary = "Runs a cluster in the foreground until Ctrl-C.",
+    .details =
+        "CLUSTER is a cluster file. Without one it runs the demo's five services, on ports 8080\n"
+        "to 8084 and 9080 to 9084. A service that dies is restarted.",
+    .options =
+        (const command_option[]){
+            {"model", "MODEL", "bulkhead, threaded or shared-pool, for every service"},
+            {"free-ports", NULL, "take free loopback ports in place of those in the configs"},
+            {"data", "FOLDER", "where the services run, and so keep their databases"},
+            {0},
+        },
+    .max_arguments = 1,
+    .run = run,
+};
