@@ -39,7 +39,12 @@ static inline void bh_agenda_add(bh_agenda *agenda, bh_entry *entry, uint64_t du
     }
     if (bh_list_empty(entries) || due_ns < agenda->buckets[index].earliest_ns)
         agenda->buckets[index].earliest_ns = due_ns;
-    bh_list_append(entries, &entry->link);
+    // The first bucket is never spread, so times before the base are put in order here.
+    bh_link *position = entries;
+    while (index == 0 && position->prev != entries &&
+           BH_CONTAINER(position->prev, bh_entry, link)->due_ns > due_ns)
+        position = position->prev;
+    bh_list_append(position, &entry->link);
 }
 
 /// A time before which nothing is due. BH_NEVER exactly when the agenda is empty.
