@@ -1,0 +1,10 @@
+test(
+  'loop',
+  executable(
+    'test-loop',
+    files('context.c', 'nested.c', 'timers.c', 'turns.c', 'watchers.c'),
+    dependencies: test_support_dep,
+  ),
+  suite: 'loop',
+  kwargs: test_options,
+)
