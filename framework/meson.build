@@ -9,6 +9,7 @@ library_options = {
   'version': meson.project_version(),
   'soversion': '0',
   'install': true,
+  'install_rpath': '$ORIGIN',
 }
 
 core_sources = []

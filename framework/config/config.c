@@ -4,8 +4,6 @@
 
 #include "base/util.h"
 
-#include <bulkhead/runtime.h>
-
 #include <string.h>
 
 /// The config's texts point into the JSON that they came from.

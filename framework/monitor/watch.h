@@ -4,6 +4,8 @@
 
 #include "pool/pool.h"
 
+#include <bulkhead/monitor.h>
+
 enum {
     BH_WINDOW_SECONDS = 10,
     BH_HISTORY_SECONDS = 300,

@@ -6,8 +6,8 @@
 #include "policy/health.h"
 #include "policy/shedding.h"
 
-#include <bulkhead/monitor.h>
 #include <bulkhead/pool.h>
+#include <bulkhead/stats.h>
 
 typedef struct bh_gate bh_gate;
 typedef struct bh_group bh_group;

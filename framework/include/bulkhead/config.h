@@ -43,6 +43,10 @@ typedef enum {
 
 #define BH_MODEL_COUNT (BH_MODEL_SHARED_POOL + 1)
 
+/// The pool that runs handlers in the `threaded` model. Its timeout limits only the wait for a
+/// thread, and a call that one of its tasks submits runs on that task's thread, blocking it.
+#define BH_REQUEST_POOL "requests"
+
 /// The model as a config spells it.
 const char *bh_model_name(bh_model model);
 

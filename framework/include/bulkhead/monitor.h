@@ -1,36 +1,10 @@
-/// What the monitor knows about a pool. The stats reference describes each figure.
+/// The monitor's events, and the sections that other layers add to its stats.
 #ifndef BULKHEAD_MONITOR_H
 #define BULKHEAD_MONITOR_H
 
-#include <bulkhead/base.h>
+#include <bulkhead/stats.h>
 
 BH_BEGIN_PUBLIC
-
-/// From best to worst. A pool has the worst that applies.
-typedef enum {
-    BH_POOL_OK,
-    BH_POOL_BUSY,
-    BH_POOL_FAILING,
-    BH_POOL_SATURATED,
-    BH_POOL_STUCK,
-} bh_pool_state;
-
-/// The state as stats spell it. Any thread.
-const char *bh_pool_state_name(bh_pool_state state);
-
-typedef struct {
-    uint64_t p50_ns, p99_ns, max_ns;
-} bh_latency;
-
-typedef struct {
-    bh_pool_state state;
-    uint64_t threads, queue, timeout_ms;
-    uint64_t workers, busy, queued, overdue, overdue_age_ns;
-    uint64_t peak_busy, peak_queued;
-    uint64_t submitted, in_flight;
-    uint64_t calls[BH_STATUS_COUNT]; ///< By how they ended.
-    bh_latency queue_wait, run, delivery;
-} bh_pool_stats;
 
 typedef enum {
     BH_EVENT_SATURATED, ///< The pool became saturated or stuck.

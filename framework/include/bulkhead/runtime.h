@@ -9,10 +9,6 @@ BH_BEGIN_PUBLIC
 
 typedef struct bh_runtime bh_runtime;
 
-/// The pool that runs handlers in the `threaded` model. Its timeout limits only the wait for a
-/// thread, and a call that one of its tasks submits runs on that task's thread, blocking it.
-#define BH_REQUEST_POOL "requests"
-
 /// Starts the pools of a config file, or none if the path is NULL. NULL on failure.
 bh_runtime *bh_runtime_open(const char *config_path, bh_error *error);
 
