@@ -1,16 +1,7 @@
 public_headers = include_directories('include')
 private_headers = include_directories('.', 'include')
-
-# The soname changes when a public struct does.
-library_options = {
-  'include_directories': private_headers,
-  'implicit_include_directories': false,
-  'gnu_symbol_visibility': 'hidden',
-  'version': meson.project_version(),
-  'soversion': '0',
-  'install': true,
-  'install_rpath': '$ORIGIN',
-}
+install_headers('include/bulkhead.h')
+install_subdir('include/bulkhead', install_dir: get_option('includedir'))
 
 core_sources = []
 subdir('base')
@@ -21,33 +12,84 @@ subdir('config')
 subdir('monitor')
 subdir('runtime')
 
-core_library = both_libraries(
-  'bulkhead',
-  core_sources,
-  dependencies: [threads, jansson],
-  kwargs: library_options,
-)
-pkgconfig.generate(core_library, description: 'Bounded worker pools, one for each dependency')
-install_headers('include/bulkhead.h')
-install_subdir('include/bulkhead', install_dir: get_option('includedir'))
-
-# The programs of this project link statically, so they run from wherever they are installed.
-bulkhead_dep = declare_dependency(
-  link_with: core_library.get_static_lib(),
-  include_directories: public_headers,
-  dependencies: [threads, jansson],
-)
-
+# From the bottom up. Each links with those before it.
+libraries = [
+  {
+    'name': 'bulkhead',
+    'description': 'Bounded worker pools, one for each dependency',
+    'sources': core_sources,
+  },
+]
 if llhttp.found()
   subdir('http')
   subdir('clients')
   subdir('service')
+  libraries += [
+    {
+      'name': 'bulkhead-http',
+      'description': 'An HTTP/1.1 server and client for Bulkhead',
+      'sources': http_sources,
+      'dependencies': [llhttp],
+    },
+    {
+      'name': 'bulkhead-clients',
+      'description': 'Stores behind Bulkhead pools',
+      'sources': clients_sources,
+      'dependencies': [sqlite],
+      'c_args': sqlite.found() ? ['-DBH_WITH_SQLITE'] : [],
+    },
+    {
+      'name': 'bulkhead-service',
+      'description': 'Routes, models, admin endpoints and signals for Bulkhead',
+      'sources': service_sources,
+    },
+  ]
+endif
+
+shared_libraries = []
+static_libraries = []
+foreach library : libraries
+  dependencies = [threads, jansson] + library.get('dependencies', [])
+  static = static_library(
+    library['name'],
+    library['sources'],
+    c_args: library.get('c_args', []),
+    dependencies: dependencies,
+    link_with: static_libraries,
+    include_directories: private_headers,
+    implicit_include_directories: false,
+    gnu_symbol_visibility: 'hidden',
+    install: true,
+  )
+  # The soname changes when a public struct does.
+  shared = shared_library(
+    library['name'],
+    objects: static.extract_objects(library['sources']),
+    dependencies: dependencies,
+    link_with: shared_libraries,
+    version: meson.project_version(),
+    soversion: '0',
+    install: true,
+    install_rpath: '$ORIGIN',
+  )
+  pkgconfig.generate(
+    shared,
+    description: library['description'],
+    requires: shared_libraries.length() > 0 ? shared_libraries + [jansson] : [],
+  )
+  static_libraries += static
+  shared_libraries += shared
+endforeach
+
+# The programs of this project link statically, so they run from wherever they are installed.
+bulkhead_dep = declare_dependency(
+  link_with: static_libraries[0],
+  include_directories: public_headers,
+  dependencies: [threads, jansson],
+)
+if llhttp.found()
   service_dep = declare_dependency(
-    link_with: [
-      service_library.get_static_lib(),
-      clients_library.get_static_lib(),
-      http_library.get_static_lib(),
-    ],
+    link_with: static_libraries[-1],
     dependencies: [bulkhead_dep, sqlite, llhttp],
   )
 endif

@@ -12,16 +12,3 @@ http_sources = files(
   'session.c',
   'wire.c',
 )
-
-http_library = both_libraries(
-  'bulkhead-http',
-  http_sources,
-  link_with: core_library,
-  dependencies: [threads, jansson, llhttp],
-  kwargs: library_options,
-)
-pkgconfig.generate(
-  http_library,
-  description: 'An HTTP/1.1 server and client for Bulkhead',
-  requires: [core_library, jansson],
-)
