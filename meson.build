@@ -58,5 +58,6 @@ if llhttp.found()
   subdir('tools/cli')
 endif
 if get_option('tests').allowed()
+  subdir('docs/examples')
   subdir('tests')
 endif

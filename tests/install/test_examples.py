@@ -1,0 +1,81 @@
+"""The code in the README and the docs compiles against the installed copy, and does as they say."""
+
+import json
+import re
+import signal
+import subprocess
+import threading
+import urllib.request
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+
+def output_of(program):
+    return subprocess.check_output([program], text=True, timeout=60)
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+@pytest.mark.parametrize("language", ["c", "c++"])
+def test_first_example_prints_what_the_readme_says(checkout, build, language):
+    readme = checkout / "README.md"
+    assert output_of(build(blocks(readme, "c")[0], language=language)) == blocks(readme, "text")[0]
+
+
+@pytest.mark.parametrize("name, expected", [
+    ("cancel_hook", "timed_out\n0 workers left behind\n"),
+    ("futures", "pool offers gave no answer, so there is no discount\ntotal: 40\n"),
+    ("nested", "144\n"),
+])
+def test_library_example(checkout, build, name, expected):
+    assert output_of(build((checkout / f"docs/examples/{name}.c").read_text())) == expected
+
+
+def test_all_c_in_the_docs_comes_from_a_tested_example(checkout):
+    def squeezed(text):
+        return " ".join(text.split())
+
+    examples = [squeezed(path.read_text()) for path in (checkout / "docs/examples").glob("*.c")]
+    shown = [block for page in [checkout / "README.md", *(checkout / "docs").glob("*.md")]
+             for block in blocks(page, "c")]
+    assert len(shown) >= len(examples)
+    assert [block for block in shown if not any(squeezed(block) in each for each in examples)] == []
+
+
+@pytest.mark.parametrize("language", ["c", "c++"])
+def test_each_public_header_stands_alone(prefix, build, language):
+    headers = sorted((prefix / "include").rglob("*.h"))
+    assert len(headers) > 1
+    for header in headers:
+        source = f"#include <{header.relative_to(prefix / 'include')}>\nint main(void) {{}}\n"
+        assert output_of(build(source, "bulkhead-service", language)) == ""
+
+
+class Names(BaseHTTPRequestHandler):
+    def do_GET(self):
+        body = self.path.encode()
+        self.send_response(200)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def test_service_example(checkout, build, tmp_path):
+    program = build((checkout / "docs/examples/service.c").read_text(), "bulkhead-service")
+    config = tmp_path / "config.json"
+    with HTTPServer(("127.0.0.1", 0), Names) as users:
+        threading.Thread(target=users.handle_request, daemon=True).start()
+        pool = {"url": f"http://127.0.0.1:{users.server_port}", "timeout_ms": 60000}
+        config.write_text(json.dumps({"listen": "127.0.0.1:0", "pools": {"users": pool}}))
+        with subprocess.Popen([program, config], stderr=subprocess.PIPE, text=True) as service:
+            try:
+                url = re.search(r"listening on ([^,]+)", service.stderr.readline())[1]
+                direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+                with direct.open(f"{url}/greeting/a%20b", timeout=60) as reply:
+                    assert json.load(reply) == {"hello": "/names/a%20b"}
+            finally:
+                service.send_signal(signal.SIGTERM)
+    assert service.returncode == 0
