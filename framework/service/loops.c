@@ -127,9 +127,10 @@ bool bh_loops_stop(bh_loops *loops) {
     struct timespec limit;
     clock_gettime(CLOCK_REALTIME, &limit);
     limit.tv_sec += STOP_WAIT_SECONDS;
+    bool joined = true;
     for (size_t i = 0; i < loops->count; i++)
-        if (pthread_timedjoin_np(loops->threads[i].id, NULL, &limit) != 0)
-            return false;
-    free(loops);
-    return true;
+        joined &= pthread_timedjoin_np(loops->threads[i].id, NULL, &limit) == 0;
+    if (joined)
+        free(loops);
+    return joined;
 }

@@ -38,6 +38,9 @@ static const char *split_target(bh_request *request, const char *target) {
     char *out = request->text;
     if (*target != '/')
         return "the target is not a path";
+    // A dependency may end the path there, and so see a dot segment where we saw none.
+    if (strchr(target, '#'))
+        return "the target has a fragment";
     for (; *target == '/'; request->segments++) {
         const char *segment = out;
         target++;
@@ -94,11 +97,12 @@ static bh_message *no_route(const bh_request *request) {
     char storage[128];
     bh_buffer allowed = BH_BUFFER_IN(storage);
     for (const bh_route *route = request->router->routes; route && route->path; route++) {
-        if (path_matches(route->path, request)) {
-            bh_buffer_add_text(&allowed, allowed.size ? ", " : "");
-            bh_buffer_add_text(&allowed,
-                               strcmp(route->method, "GET") == 0 ? "GET, HEAD" : route->method);
-        }
+        if (find_route(request, route->method) != route)
+            continue;
+        bh_buffer_add_text(&allowed, allowed.size ? ", " : "");
+        bh_buffer_add_text(&allowed, route->method);
+        if (strcmp(route->method, "GET") == 0 && !find_route(request, "HEAD"))
+            bh_buffer_add_text(&allowed, ", HEAD");
     }
     bh_message *reply =
         allowed.size
@@ -139,8 +143,12 @@ bh_request *bh_router_match(const bh_router *router, bh_message *message, bh_mes
 
 bh_future *bh_request_handle(bh_request *request, bh_loop *loop) {
     request->loop = loop;
-    return request->route ? request->route->handler(request)
-                          : bh_request_forward(request, request->forward_to);
+    if (!request->route)
+        return bh_request_forward(request, request->forward_to);
+    bh_future *reply = request->route->handler(request);
+    if (!reply)
+        bh_misuse(request->route->path, "has a handler that returned NULL in place of a future");
+    return reply;
 }
 
 void bh_request_free(void *request) {

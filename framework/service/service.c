@@ -30,9 +30,26 @@ typedef struct {
     uint64_t drain_ends_ns; ///< Zero until it is asked to stop.
 } service_state;
 
+static bool is_busy(bh_runtime *runtime, const char *pool) {
+    bh_pool_stats stats;
+    return bh_runtime_pool_stats(runtime, pool, &stats) && stats.busy;
+}
+
+static bool tasks_are_running(bh_runtime *runtime) {
+    const bh_config *config = bh_runtime_config(runtime);
+    for (size_t i = 0; i < config->pool_count; i++)
+        if (is_busy(runtime, config->pools[i].name))
+            return true;
+    return is_busy(runtime, BH_REQUEST_POOL);
+}
+
+// Closing the runtime would wait for tasks too, but deaf to the admin port and to a second signal.
 static void check_drain(void *user) {
     service_state *state = user;
-    if (bh_loops_drained(state->loops) || bh_now_ns() >= state->drain_ends_ns + OVERTIME_MS * BH_MS)
+    uint64_t now_ns = bh_now_ns();
+    bool drained = bh_loops_drained(state->loops) &&
+                   (now_ns >= state->drain_ends_ns || !tasks_are_running(state->runtime));
+    if (drained || now_ns >= state->drain_ends_ns + OVERTIME_MS * BH_MS)
         bh_loop_stop(state->loop);
     else
         bh_timer_start(state->drain_check, DRAIN_CHECK_MS);

@@ -18,7 +18,8 @@ typedef struct {
     /// Such as "/members/{id}". A parameter matches one whole segment that is not empty.
     const char *path;
     /// Returns a future of the reply. A failure becomes the reply of `bh_message_from_failure`.
-    /// It runs on any of the service's threads, and must not block.
+    /// It runs on any of the service's threads, and must not block. Under the `threaded` model each
+    /// call that it makes blocks that thread, and what it detaches ends at the request's deadline.
     bh_future *(*handler)(bh_request *request);
 } bh_route;
 
