@@ -33,9 +33,11 @@ static bh_future *get_member(bh_request *request) {
 }
 
 static bh_future *put_headline(bh_request *request) {
-    json_auto_t *headline = json_string(bh_message_body(bh_request_message(request), NULL));
-    if (!headline)
-        return bh_request_answer(request, bh_message_problem(400, "bad_request", "expected UTF-8"));
+    size_t size;
+    json_auto_t *headline = json_string(bh_message_body(bh_request_message(request), &size));
+    if (!headline || json_string_length(headline) != size)
+        return bh_request_answer(request,
+                                 bh_message_problem(400, "bad_request", "expected text, in UTF-8"));
     bh_cell values[] = {bh_cell_text(bh_request_param(request, "id")),
                         bh_cell_text(json_string_value(headline))};
     bh_future *rows = bh_sql_write(

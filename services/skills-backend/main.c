@@ -22,16 +22,23 @@ static bool set_up(bh_runtime *runtime, void *user, bh_error *error) {
     return bh_sql_set_up(bh_runtime_pool(runtime, STORE), schema, error);
 }
 
-static bh_value list_reply(bh_value *rows, void *user) {
+// Every member has some skills.
+static bh_value list_reply(bh_value *input, void *user) {
     (void)user;
-    return bh_message_value(
-        bh_message_set_json(bh_message_reply(200), bh_rows_json(rows->pointer)));
+    const bh_rows *rows = input->pointer;
+    return bh_message_value(rows->count
+                                ? bh_message_set_json(bh_message_reply(200), bh_rows_json(rows))
+                                : bh_message_problem(404, "no_member", "there is no such member"));
 }
 
 static bh_future *get_skills(bh_request *request) {
-    const char *limit = bh_request_query(request, "limit");
-    bh_cell values[] = {bh_cell_text(bh_request_param(request, "id")),
-                        bh_cell_integer(limit ? strtol(limit, NULL, 10) : 100)};
+    const char *asked = bh_request_query(request, "limit");
+    char *end;
+    long limit = strtol(asked ? asked : "100", &end, 10);
+    if (*end || limit < 1 || limit > 100)
+        return bh_request_answer(
+            request, bh_message_problem(400, "bad_request", "expected a limit from 1 to 100"));
+    bh_cell values[] = {bh_cell_text(bh_request_param(request, "id")), bh_cell_integer(limit)};
     bh_future *rows =
         bh_sql_read(bh_request_pool(request, STORE), bh_request_loop(request),
                     "SELECT " COLUMNS
@@ -49,8 +56,9 @@ static bh_value endorsed_reply(bh_value *input, void *user) {
 }
 
 static bh_future *endorse(bh_request *request) {
-    json_auto_t *skill = json_string(bh_message_body(bh_request_message(request), NULL));
-    if (!json_string_length(skill))
+    size_t size;
+    json_auto_t *skill = json_string(bh_message_body(bh_request_message(request), &size));
+    if (!size || json_string_length(skill) != size)
         return bh_request_answer(
             request, bh_message_problem(400, "bad_request", "expected a skill, in UTF-8"));
     bh_cell values[] = {bh_cell_text(bh_request_param(request, "id")),
