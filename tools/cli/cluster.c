@@ -13,7 +13,8 @@
 #include <sys/wait.h>
 
 #define START_LIMIT_NS (30 * BH_SECOND)
-#define STOP_LIMIT_NS (15 * BH_SECOND)
+/// How long a service may take to exit after its drain time.
+#define EXIT_LIMIT_NS (5 * BH_SECOND)
 /// A service that lived this long is restarted without the delay that its crashes had built up.
 #define STABLE_NS (10 * BH_SECOND)
 
@@ -73,10 +74,13 @@ static void on_ended(child *process, int wait_status) {
         snprintf(what, sizeof what, "was killed by SIG%s", sigabbrev_np(WTERMSIG(wait_status)));
     else
         snprintf(what, sizeof what, "exited with status %d", WEXITSTATUS(wait_status));
+    bool as_asked = WIFSIGNALED(wait_status)
+                        ? WTERMSIG(wait_status) == SIGTERM || WTERMSIG(wait_status) == SIGKILL
+                        : WEXITSTATUS(wait_status) == 0;
     if (!service->owner->stopping)
         after_failure(service, what);
-    else if (WIFEXITED(wait_status) && WEXITSTATUS(wait_status))
-        complain("%s %s", service->member->name, what);
+    else if (!as_asked)
+        service->owner->failed = complain("%s %s", service->member->name, what);
     bh_loop_stop(service->owner->main_loop->loop);
 }
 
@@ -96,6 +100,14 @@ static void launch(void *user) {
     after_failure(service, what);
 }
 
+static bool make_folder(const char *path) {
+    struct stat status;
+    if ((mkdir(path, 0777) != 0 && errno != EEXIST) || stat(path, &status) != 0)
+        return false;
+    errno = ENOTDIR;
+    return S_ISDIR(status.st_mode);
+}
+
 static bool prepare_folders(cluster *self, bh_error *error) {
     const cluster_options *options = &self->options;
     const char *temporary = getenv("TMPDIR");
@@ -104,8 +116,8 @@ static bool prepare_folders(cluster *self, bh_error *error) {
              temporary && *temporary ? temporary : P_tmpdir);
     if (!mkdtemp(pattern) || !realpath(pattern, self->scratch))
         return bh_error_set(error, "cannot make a scratch folder: %s", strerror(errno));
-    if (options->data && mkdir(options->data, 0777) != 0 && errno != EEXIST)
-        return bh_error_set(error, "cannot make %s: %s", options->data, strerror(errno));
+    if (options->data && !make_folder(options->data))
+        return bh_error_set(error, "cannot keep data in %s: %s", options->data, strerror(errno));
     self->folder = options->data         ? options->data
                    : self->file->scratch ? self->scratch
                                          : self->file->folder;
@@ -166,15 +178,20 @@ const cluster_service *cluster_find(const cluster *running, const char *name) {
 }
 
 static void stop_service(cluster *self, cluster_service *service, unsigned interruptions) {
-    child_signal(&service->process, SIGTERM);
+    // In this order, because SIGCONT hangs a process whose leak checker is pausing it at exit.
     child_signal(&service->process, SIGCONT);
-    uint64_t deadline_ns = bh_now_ns() + STOP_LIMIT_NS;
-    while (service->process.pid) {
-        bool patient = bh_now_ns() < deadline_ns && self->main_loop->interruptions == interruptions;
-        if (!patient)
-            child_signal(&service->process, SIGKILL);
-        command_loop_wait(self->main_loop, patient ? deadline_ns : BH_NEVER);
+    child_signal(&service->process, SIGTERM);
+    uint64_t deadline_ns = bh_now_ns() + service->member->drain_ms * BH_MS + EXIT_LIMIT_NS;
+    while (service->process.pid && self->main_loop->interruptions == interruptions) {
+        if (bh_now_ns() >= deadline_ns) {
+            self->failed = complain("%s did not stop in time; killing it", service->member->name);
+            break;
+        }
+        command_loop_wait(self->main_loop, deadline_ns);
     }
+    child_signal(&service->process, SIGKILL);
+    while (service->process.pid)
+        command_loop_wait(self->main_loop, BH_NEVER);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk) {
@@ -184,9 +201,9 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
     return remove(path);
 }
 
-void cluster_stop(cluster *running) {
+bool cluster_stop(cluster *running) {
     if (!running)
-        return;
+        return true;
     running->stopping = true;
     unsigned interruptions = running->main_loop->interruptions;
     for (size_t i = 0; i < running->count; i++)
@@ -196,5 +213,7 @@ void cluster_stop(cluster *running) {
     if (*running->scratch)
         nftw(running->scratch, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
     cluster_file_free(running->file);
+    bool failed = running->failed;
     free(running);
+    return !failed;
 }

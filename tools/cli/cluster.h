@@ -48,7 +48,8 @@ cluster *cluster_start(command_loop *main_loop, const cluster_options *options);
 /// NULL if there is none of that name.
 const cluster_service *cluster_find(const cluster *running, const char *name);
 
-/// Drains the services in the file's order, or kills them on a further interruption. Accepts NULL.
-void cluster_stop(cluster *running);
+/// Drains the services in the file's order, or kills them on a further interruption. False,
+/// having said why, if one failed as it stopped. Accepts NULL.
+bool cluster_stop(cluster *running);
 
 #endif

@@ -9,6 +9,7 @@
 
 #include <libgen.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool join_path(char out[PATH_MAX], const char *folder, const char *path) {
@@ -25,8 +26,6 @@ static bool installed_path(char out[PATH_MAX], const char *from_bin, const char 
 
 static void check_keys(bh_problems *problems, json_t *object, const char *first,
                        const char *second) {
-    if (!json_is_object(object))
-        bh_problem_with_type(problems, "an object", object, false);
     const char *key;
     json_t *value;
     json_object_foreach (object, key, value) {
@@ -44,24 +43,28 @@ static void find_program(bh_problems *problems, const cluster_file *file, cluste
     bool found = strchr(program, '/')
                      ? join_path(member->program, file->folder, program)
                      : installed_path(member->program, BH_PROGRAMS_FROM_BIN, program);
-    if (!found || !*program || access(member->program, X_OK) != 0)
+    struct stat status;
+    if (!found || stat(member->program, &status) != 0 || !S_ISREG(status.st_mode) ||
+        access(member->program, X_OK) != 0)
         bh_problem(problems, "there is no program at %s%s", member->program,
                    strchr(program, '/') ? "" : "; write one of your own as a path, such as ./name");
 }
 
-static bool config_is_valid(const char *path) {
-    bh_config *config = bh_config_load(
-        &(bh_config_source){.path = path, .schemes = bh_client_schemes, .report = print_problem},
-        NULL);
+static void check_config(bh_problems *problems, cluster_member *member) {
+    bh_config_source source = {
+        .path = member->config, .schemes = bh_client_schemes, .report = print_problem};
+    bh_config *config = bh_config_load(&source, NULL);
+    if (config)
+        member->drain_ms = config->drain_ms;
+    else
+        bh_problem(problems, "its config is not valid");
     bh_config_free(config);
-    return config != NULL;
 }
 
 static void read_member(bh_problems *problems, cluster_file *file, const char *name,
                         json_t *value) {
     cluster_member *member = &file->members[file->count++];
     member->held_ports[0] = member->held_ports[1] = -1;
-    size_t outer = bh_problems_enter(problems, name);
     if (snprintf(member->name, sizeof member->name, "%s", name) >= (int)sizeof member->name ||
         !*name)
         bh_problem(problems, "a name needs 1 to %d bytes", BH_NAME_SIZE - 1);
@@ -74,12 +77,20 @@ static void read_member(bh_problems *problems, cluster_file *file, const char *n
     const char *config = json_string_value(json_object_get(value, "config"));
     if (!config || !join_path(member->config, file->folder, config))
         bh_problem(problems, "expected the path of the service's config as \"config\"");
-    else if (!config_is_valid(member->config))
-        bh_problem(problems, "its config is not valid");
-    bh_problems_leave(problems, outer);
+    else
+        check_config(problems, member);
+}
+
+static bool find_folder(char out[PATH_MAX], const char *path) {
+    char copy[PATH_MAX];
+    return snprintf(copy, sizeof copy, "%s", path) < PATH_MAX && realpath(dirname(copy), out);
 }
 
 static cluster_file *read_cluster(bh_problems *problems, json_t *root) {
+    if (!json_is_object(root)) {
+        bh_problem_with_type(problems, "an object", root, false);
+        return NULL;
+    }
     check_keys(problems, root, "services", "scratch");
     json_t *services = json_object_get(root, "services"),
            *scratch = json_object_get(root, "scratch");
@@ -90,16 +101,21 @@ static cluster_file *read_cluster(bh_problems *problems, json_t *root) {
         bh_problem(problems, "expected an object with at least one service");
     cluster_file *file =
         calloc(1, sizeof *file + json_object_size(services) * sizeof(cluster_member));
-    BH_AUTO_FREE char *path = strdup(problems->source.path);
-    if (!file || !path || !realpath(dirname(path), file->folder)) {
+    if (!file || !find_folder(file->folder, problems->source.path)) {
         bh_problem(problems, "cannot find the file's folder");
         return file;
     }
     file->scratch = json_is_true(scratch);
     const char *name;
     json_t *value;
-    json_object_foreach (services, name, value)
-        read_member(problems, file, name, value);
+    json_object_foreach (services, name, value) {
+        size_t outer = bh_problems_enter(problems, name);
+        if (json_is_object(value))
+            read_member(problems, file, name, value);
+        else
+            bh_problem_with_type(problems, "an object with a \"config\"", value, true);
+        bh_problems_leave(problems, outer);
+    }
     return file;
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     char name[BH_NAME_SIZE];
     char program[PATH_MAX]; ///< Empty for `bulkhead serve`.
     char config[PATH_MAX];
+    uint32_t drain_ms;
     int held_ports[2]; ///< Sockets that keep free ports for it, or -1.
 } cluster_member;
 

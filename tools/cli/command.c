@@ -80,7 +80,9 @@ int command_run(const command *chosen, int argc, char **argv) {
         }
         if (found == ':')
             exit_with_usage(&call, "%s needs a value", argv[optind - 1]);
-        if (found < FIRST_OPTION && optopt && optopt < FIRST_OPTION)
+        if (found < FIRST_OPTION && optopt >= FIRST_OPTION)
+            exit_with_usage(&call, "--%s takes no value", known[optopt - FIRST_OPTION].name);
+        if (found < FIRST_OPTION && optopt)
             exit_with_usage(&call, "unknown option -%c", optopt);
         if (found < FIRST_OPTION)
             exit_with_usage(&call, "unknown option %s", argv[optind - 1]);
@@ -105,6 +107,11 @@ const char *option_text(const invocation *call, const char *name, const char *ot
     return otherwise;
 }
 
+uint64_t nearest_whole(double number) {
+    uint64_t below = (uint64_t)number;
+    return below + (number - (double)below >= 0.5);
+}
+
 double parse_number(const invocation *call, const char *what, const char *text, double min,
                     double max) {
     char *end;
@@ -113,6 +120,13 @@ double parse_number(const invocation *call, const char *what, const char *text, 
         exit_with_usage(call, "%s needs a number from %.10g to %.10g, not \"%s\"", what, min, max,
                         text);
     return number;
+}
+
+uint32_t parse_count(const invocation *call, const char *what, const char *text, uint32_t max) {
+    double number = parse_number(call, what, text, 1, max);
+    if (number != (uint32_t)number)
+        exit_with_usage(call, "%s needs a whole number, not \"%s\"", what, text);
+    return (uint32_t)number;
 }
 
 uint32_t parse_duration_ms(const invocation *call, const char *what, const char *text) {
@@ -125,7 +139,7 @@ uint32_t parse_duration_ms(const invocation *call, const char *what, const char 
     for (size_t i = 0; i < BH_COUNT(units); i++) {
         double ms = number * units[i].ms;
         if (strcmp(suffix, units[i].suffix) == 0 && ms >= 1 && ms <= MAX_DURATION_MS)
-            return (uint32_t)ms;
+            return (uint32_t)nearest_whole(ms);
     }
     exit_with_usage(call, "%s needs a time from 1ms to 24h, such as 250ms or 2s, not \"%s\"", what,
                     text);

@@ -6,14 +6,23 @@
 #include <string.h>
 #include <unistd.h>
 
+static bool interrupts(const command_loop *self, unsigned number) {
+    // A blocked signal arrives even if it is ignored, as SIGHUP is under nohup.
+    struct sigaction action;
+    if (number == SIGHUP && sigaction(SIGHUP, NULL, &action) == 0)
+        return action.sa_handler != SIG_IGN;
+    // Ctrl-C ends the reader of a pipe too, and that is not a second request to stop.
+    return number == SIGPIPE ? !self->interruptions : number != 0;
+}
+
 static void on_signal(unsigned events, void *user) {
     (void)events;
     command_loop *self = user;
-    if (!bh_read_signal(self->signal_fd))
+    if (!interrupts(self, bh_read_signal(self->signal_fd)))
         return;
     self->interruptions++;
     if (self->on_interrupt)
-        self->on_interrupt(self->user);
+        self->on_interrupt(self->interruptions, self->user);
     bh_loop_stop(self->loop);
 }
 
@@ -21,9 +30,18 @@ static void stop(void *loop) {
     bh_loop_stop(loop);
 }
 
+static int take_signals(void) {
+    int fd = bh_take_signals();
+    sigset_t signals;
+    pthread_sigmask(SIG_BLOCK, NULL, &signals);
+    sigaddset(&signals, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    return fd < 0 ? fd : signalfd(fd, &signals, 0);
+}
+
 bool command_loop_open(command_loop *main_loop, bh_error *error) {
     bh_raise_descriptor_limit();
-    main_loop->signal_fd = bh_take_signals();
+    main_loop->signal_fd = take_signals();
     main_loop->loop = main_loop->signal_fd >= 0 ? bh_loop_new() : NULL;
     if (main_loop->loop)
         main_loop->timer = bh_timer_new(main_loop->loop, stop, main_loop->loop);

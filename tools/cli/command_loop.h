@@ -3,14 +3,15 @@
 
 #include <bulkhead/loop.h>
 
-/// A command's loop, on which SIGINT, SIGTERM and SIGHUP count as interruptions.
+/// A command's loop, on which SIGINT, SIGTERM and SIGHUP count as interruptions. So does losing the
+/// reader of its output, so that it can clean up.
 typedef struct {
     bh_loop *loop;
     bh_timer *timer;
     int signal_fd;
     unsigned interruptions;
     /// Runs after each interruption. May be NULL.
-    void (*on_interrupt)(void *user);
+    void (*on_interrupt)(unsigned interruptions, void *user);
     void *user;
 } command_loop;
 

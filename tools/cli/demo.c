@@ -76,7 +76,7 @@ static bool show_tiers(demo *self) {
     for (size_t i = 0; i < BH_COUNT(tiers); i++) {
         bh_message *reply =
             remote_call(self->main_loop.loop, cluster_find(self->running, tiers[i])->admin_url,
-                        bh_message_request("GET", "/stats"), &self->error);
+                        bh_message_request("GET", "/stats"), 200, &self->error);
         if (!reply)
             return false;
         json_array_append_new(all, bh_message_json(reply));
@@ -164,12 +164,14 @@ static bool run_model(demo *self, size_t index, demo_result *result) {
                                                                        .on_line = relay_report,
                                                                        .user = self});
     if (!self->running)
-        return bh_error_set(&self->error, "the demo cluster did not start");
+        return bh_error_set(&self->error, self->main_loop.interruptions
+                                              ? "interrupted"
+                                              : "the demo cluster did not start");
     narrate(self, "%zu services are up, with the gateway on %s.", self->running->count,
             cluster_find(self->running, "gateway")->url);
     bool done = run_load(self, result);
-    cluster_stop(self->running);
-    return done;
+    bool stopped = cluster_stop(self->running);
+    return done && (stopped || bh_error_set(&self->error, "a service did not stop cleanly"));
 }
 
 static int run(const invocation *call) {

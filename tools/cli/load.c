@@ -8,7 +8,7 @@
 
 static void print_share(const char *what, uint64_t count, uint64_t sent) {
     if (count)
-        printf("  %-28s %9" PRIu64 "  %6.2f%%\n", what, count,
+        printf("  %-30s %9" PRIu64 "  %6.2f%%\n", what, count,
                100.0 * (double)count / (double)sent);
 }
 
@@ -42,16 +42,16 @@ static traffic_options read_options(const invocation *call, const char **headers
         .body = body,
         .headers = headers,
         .rate = parse_number(call, "--rate", option_text(call, "rate", "100"), 0.01, 1e6),
-        .ids = (uint32_t)parse_number(call, "--ids", option_text(call, "ids", "1000"), 1, 1e9),
+        .ids = parse_count(call, "--ids", option_text(call, "ids", "1000"), 1000000000),
         .timeout_ms = parse_duration_ms(call, "--timeout", option_text(call, "timeout", "5s")),
-        .max_in_flight = (uint32_t)parse_number(call, "--connections",
-                                                option_text(call, "connections", "10000"), 1, 1e6)};
+        .max_in_flight =
+            parse_count(call, "--connections", option_text(call, "connections", "10000"), 1000000)};
     double total = options.rate *
                    parse_duration_ms(call, "--duration", option_text(call, "duration", "10s")) /
                    1000;
     if (total > UINT32_MAX)
         exit_with_usage(call, "a run can have at most %" PRIu32 " requests", UINT32_MAX);
-    options.total = bh_max((uint64_t)total, 1);
+    options.total = bh_max(nearest_whole(total), 1);
     for (int i = 0; i < call->option_count; i++) {
         if (strcmp(call->options[i].name, "header") != 0)
             continue;
@@ -62,7 +62,12 @@ static traffic_options read_options(const invocation *call, const char **headers
     return options;
 }
 
-static void stop_sending(void *flow) {
+static void on_interrupt(unsigned interruptions, void *flow) {
+    if (interruptions > 1) {
+        traffic_abandon(flow);
+        return;
+    }
+    fprintf(stderr, "Waiting for the last replies. Ctrl-C again gives up on them.\n");
     traffic_stop(flow);
 }
 
@@ -74,7 +79,7 @@ static int run(const invocation *call) {
         return complain("out of memory");
     options.url = url;
     bh_error error;
-    command_loop main_loop = {.on_interrupt = stop_sending};
+    command_loop main_loop = {.on_interrupt = on_interrupt};
     if (!command_loop_open(&main_loop, &error))
         return complain("%s", error.message);
     traffic *flow = main_loop.user = traffic_start(main_loop.loop, &options, &error);

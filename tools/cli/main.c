@@ -2,7 +2,6 @@
 
 #include "base/util.h"
 
-#include <errno.h>
 #include <string.h>
 
 static const command *const commands[] = {&demo_command,     &up_command,   &serve_command,
@@ -39,8 +38,10 @@ static int dispatch(int argc, char **argv) {
 
 int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);
-    int status = dispatch(argc, argv);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return complain("cannot write the output: %s", strerror(errno));
+    int status = argc > 2 && strcmp(argv[1], "help") == 0
+                     ? dispatch(3, (char *[]){argv[0], argv[2], "--help", NULL})
+                     : dispatch(argc, argv);
+    if (status == EXIT_SUCCESS && (fflush(stdout) != 0 || ferror(stdout)))
+        return complain("cannot write the output");
     return status;
 }

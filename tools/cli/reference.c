@@ -100,6 +100,8 @@ static json_t *schema_of(const bh_setting *setting) {
         return choice_schema(setting);
     case BH_SETTING_NAME:
         return name_schema();
+    case BH_SETTING_SECRET:
+        return json_pack("{ss ss}", "type", "string", "pattern", "^[!-~]+$");
     case BH_SETTING_GROUP:
         return object_schema(setting->members);
     case BH_SETTING_RANGE:

@@ -23,7 +23,7 @@ static void explain_refusal(const bh_message *reply, bh_error *error) {
     bh_error_set(error, "the service answered %d: %s", bh_message_status(reply), detail);
 }
 
-bh_message *remote_call(bh_loop *loop, const char *admin_url, bh_message *request,
+bh_message *remote_call(bh_loop *loop, const char *admin_url, bh_message *request, int status,
                         bh_error *error) {
     bh_http_client *client = bh_http_client_new(loop, admin_url, MAX_REPLY_BYTES, error);
     if (!client) {
@@ -34,7 +34,7 @@ bh_message *remote_call(bh_loop *loop, const char *admin_url, bh_message *reques
         bh_http_client_send(client, request, bh_now_ns() + TIMEOUT_SECONDS * BH_SECOND));
     bh_http_client_free(client);
     bh_message *reply = outcome.value.pointer;
-    if (reply && bh_message_status(reply) < 300)
+    if (reply && bh_message_status(reply) == status)
         return reply;
     const char *cause = bh_http_error_text(outcome.error);
     if (reply)
@@ -58,7 +58,7 @@ bool remote_fault(bh_loop *loop, const char *admin_url, const char *token, const
         bh_message_add_header(request, "Authorization", authorization);
         free(authorization);
     }
-    bh_message *reply = remote_call(loop, admin_url, request, error);
+    bh_message *reply = remote_call(loop, admin_url, request, 204, error);
     bh_message_release(reply);
     return reply != NULL;
 }

@@ -8,8 +8,9 @@
 char *remote_url(const char *typed);
 
 /// Sends a request to an admin listener, running `loop` until the reply comes. Takes `request`.
-/// NULL, with the service's own explanation in `error`, unless the reply is a success.
-bh_message *remote_call(bh_loop *loop, const char *admin_url, bh_message *request, bh_error *error);
+/// NULL, with the service's own explanation in `error`, unless the reply has that status.
+bh_message *remote_call(bh_loop *loop, const char *admin_url, bh_message *request, int status,
+                        bh_error *error);
 
 /// `kind` is "slow", "hang", "fail" or "heal". `token` may be NULL.
 bool remote_fault(bh_loop *loop, const char *admin_url, const char *token, const char *pool,

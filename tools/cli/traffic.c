@@ -41,7 +41,7 @@ static void record(traffic_tally *tally, const bh_outcome *outcome, uint64_t lat
     bh_histogram_record(&tally->latency, latency_ns);
     if (status)
         tally->statuses[status]++;
-    else if (outcome->status == BH_TIMED_OUT)
+    else if (outcome->status == BH_TIMED_OUT || outcome->status == BH_CANCELLED)
         tally->timed_out++;
     else
         tally->broken++;
@@ -132,15 +132,16 @@ static void on_clock(void *user) {
 static bool open_client(traffic *flow, bh_error *error) {
     const char *url = flow->options.url, *authority = strstr(url, "://") + 3;
     flow->target = authority + strcspn(authority, "/?#");
-    BH_AUTO_FREE char *origin = strndup(url, (size_t)(flow->target - url));
-    if (!origin)
-        return bh_error_set(error, "out of memory");
     bh_message *trial = build_request(flow);
     bool sound = bh_message_sound(trial);
     bh_message_release(trial);
     if (!sound)
         return bh_error_set(error, "the method, the path or a header is not valid in HTTP");
+    char *origin = strndup(url, (size_t)(flow->target - url));
+    if (!origin)
+        return bh_error_set(error, "out of memory");
     flow->client = bh_http_client_new(flow->loop, origin, MAX_REPLY_BYTES, error);
+    free(origin);
     return flow->client != NULL;
 }
 
@@ -170,6 +171,12 @@ void traffic_stop(traffic *flow) {
     flow->stopped = true;
     bh_timer_stop(flow->clock);
     finish_if_done(flow);
+}
+
+void traffic_abandon(traffic *flow) {
+    traffic_stop(flow);
+    bh_http_client_free(flow->client);
+    flow->client = NULL;
 }
 
 void traffic_finish(traffic *flow) {

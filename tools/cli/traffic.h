@@ -36,6 +36,9 @@ void traffic_count_in(traffic *flow, traffic_tally *tally);
 /// Sends no more.
 void traffic_stop(traffic *flow);
 
+/// Sends no more, and counts the requests in flight as timed out.
+void traffic_abandon(traffic *flow);
+
 /// Runs the loop until the last request has been sent and has ended, and frees the flow.
 /// Accepts NULL.
 void traffic_finish(traffic *flow);

@@ -57,7 +57,8 @@ static int run(const invocation *call) {
         print_welcome(running, token == given_token ? NULL : token);
     while (running && !main_loop.interruptions)
         command_loop_wait(&main_loop, BH_NEVER);
-    cluster_stop(running);
+    if (!cluster_stop(running))
+        status = EXIT_FAILURE;
     command_loop_close(&main_loop);
     return status;
 }
