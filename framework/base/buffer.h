@@ -19,12 +19,13 @@ typedef struct {
 
 static inline bool bh_buffer_grow(bh_buffer *buffer, size_t extra) {
     size_t capacity = bh_max(buffer->size + extra + 1, buffer->capacity * 2);
-    char *bytes = realloc(buffer->borrowed ? NULL : buffer->bytes, capacity);
+    bool absurd = !capacity || extra >= PTRDIFF_MAX - buffer->size;
+    char *bytes = absurd ? NULL : realloc(buffer->borrowed ? NULL : buffer->bytes, capacity);
     if (!bytes) {
         buffer->failed = true;
         return false;
     }
-    if (buffer->borrowed)
+    if (buffer->borrowed && buffer->bytes)
         memcpy(bytes, buffer->bytes, buffer->size);
     buffer->bytes = bytes;
     buffer->capacity = capacity;

@@ -35,6 +35,14 @@ TEST(a_buffer_remembers_a_failed_allocation) {
     bh_buffer_clear(&buffer);
 }
 
+TEST(a_buffer_refuses_a_size_that_wraps_around) {
+    bh_buffer buffer = {0};
+    bh_buffer_add_text(&buffer, "abc");
+    ck_assert(!bh_buffer_reserve(&buffer, SIZE_MAX - 2));
+    ck_assert_str_eq(buffer.bytes, "abc");
+    bh_buffer_clear(&buffer);
+}
+
 TEST(statuses_are_spelled_as_in_the_stats) {
     static const char *const names[] = {"ok",           "failed",    "rejected",
                                         "expired",      "timed_out", "cancelled",
