@@ -11,7 +11,7 @@ bh_future *bh_future_no_memory(void) {
     return (bh_future *)&stand_in;
 }
 
-static void check_unconsumed(const bh_future *future, const char *function) {
+void bh_future_check_unconsumed(const bh_future *future, const char *function) {
     if (!future)
         bh_misuse(function, "was given NULL for a future");
     if (future->loop && !pthread_equal(future->owner, pthread_self()))
@@ -28,11 +28,18 @@ static void free_future(bh_future *future) {
     free(future);
 }
 
+static void free_all(bh_link *futures) {
+    for (bh_link *link; (link = bh_list_pop(futures));)
+        free_future(BH_CONTAINER(link, bh_future, sibling));
+}
+
 // Everything is silenced before any destructor runs, and then freed upstream first, because an
-// earlier step's user data may point into a later one's.
+// earlier step's user data may point into a later one's. So if one of the steps is running, the
+// rest wait on its list of inputs until it has returned.
 static void drop_all(bh_link *pending) {
     bh_link silenced;
     bh_list_init(&silenced);
+    bh_future *running = NULL;
     for (bh_link *link; (link = bh_list_pop(pending));) {
         bh_future *future = BH_CONTAINER(link, bh_future, sibling);
         bh_list_splice(pending, &future->inputs);
@@ -41,17 +48,21 @@ static void drop_all(bh_link *pending) {
         future->dropped = true;
         if (!future->ended && future->kind->stop)
             future->kind->stop(future);
-        if (!future->accepting)
+        if (future->accepting)
+            running = future;
+        else
             bh_list_append(silenced.next, link);
     }
-    for (bh_link *link; (link = bh_list_pop(&silenced));)
-        free_future(BH_CONTAINER(link, bh_future, sibling));
+    if (running)
+        bh_list_splice(&running->inputs, &silenced);
+    else
+        free_all(&silenced);
 }
 
 void bh_future_drop(bh_future *future) {
     if (!future || !future->loop)
         return;
-    check_unconsumed(future, __func__);
+    bh_future_check_unconsumed(future, __func__);
     bh_link pending;
     bh_list_init(&pending);
     bh_list_append(&pending, &future->sibling);
@@ -73,8 +84,13 @@ static void hand_over(bh_deferred *deferred) {
     bh_context_swap(outer);
     bool dropped = future->dropped;
     free_future(input);
-    if (dropped)
-        free_future(future);
+    if (!dropped)
+        return;
+    bh_link dropped_with_it;
+    bh_list_init(&dropped_with_it);
+    bh_list_splice(&dropped_with_it, &future->inputs);
+    free_future(future);
+    free_all(&dropped_with_it);
 }
 
 void *bh_future_new(bh_loop *loop, const bh_future_kind *kind, size_t size) {
@@ -90,7 +106,7 @@ void *bh_future_new(bh_loop *loop, const bh_future_kind *kind, size_t size) {
 }
 
 void bh_future_consume(bh_future *future, bh_future *input, size_t index) {
-    check_unconsumed(input, "a combinator");
+    bh_future_check_unconsumed(input, "a combinator");
     if (input->loop != future->loop)
         bh_misuse("a combinator", "was given futures of different loops");
     input->consumer = future;
@@ -102,7 +118,7 @@ void bh_future_consume(bh_future *future, bh_future *input, size_t index) {
 
 void *bh_future_after(bh_future *input, const bh_future_kind *kind, size_t size, void *user,
                       void (*free_user)(void *user)) {
-    check_unconsumed(input, "a combinator");
+    bh_future_check_unconsumed(input, "a combinator");
     bh_future *future = input->loop ? bh_future_new(input->loop, kind, size) : NULL;
     if (!future) {
         bh_future_drop(input);
@@ -149,7 +165,7 @@ void bh_future_end_with(bh_future *future, bh_status status, int error) {
 static const bh_future_kind relay_kind = {.accept = bh_future_end_as};
 
 void bh_future_become(bh_future *future, bh_future *next) {
-    check_unconsumed(next, "a step's caller");
+    bh_future_check_unconsumed(next, "a step's caller");
     if (future->dropped) {
         bh_future_drop(next);
     } else if (!next->loop) {
@@ -167,7 +183,7 @@ void bh_future_become(bh_future *future, bh_future *next) {
 }
 
 void bh_future_detach(bh_future *future) {
-    check_unconsumed(future, __func__);
+    bh_future_check_unconsumed(future, __func__);
     if (future->ended)
         bh_future_drop(future);
     else
@@ -175,7 +191,7 @@ void bh_future_detach(bh_future *future) {
 }
 
 bool bh_future_poll(bh_future *future, bh_outcome *outcome) {
-    check_unconsumed(future, __func__);
+    bh_future_check_unconsumed(future, __func__);
     if (!future->ended)
         return false;
     *outcome = future->outcome;

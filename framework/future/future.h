@@ -43,6 +43,9 @@ static inline bool bh_status_implies_started(bh_status status) {
 /// never changed or freed. A step added to it is skipped.
 bh_future *bh_future_no_memory(void);
 
+/// Aborts, naming `function`, unless the future is this thread's and has no consumer.
+void bh_future_check_unconsumed(const bh_future *future, const char *function);
+
 /// A pending future of `size` bytes, zeroed after the base. NULL when memory runs out.
 void *bh_future_new(bh_loop *loop, const bh_future_kind *kind, size_t size);
 

@@ -35,6 +35,9 @@ bh_future *bh_future_delay(bh_loop *loop, uint32_t delay_ms) {
 
 static void time_is_up(bh_alarm *alarm) {
     bh_future *future = &BH_CONTAINER(alarm, timed_future, alarm)->base;
+    // On a late turn, the input's own alarm may have rung just before this one.
+    if (BH_CONTAINER(future->inputs.next, bh_future, sibling)->ended)
+        return;
     future->outcome.started = true;
     bh_future_end_with(future, BH_TIMED_OUT, 0);
 }

@@ -2,9 +2,10 @@
 #include "future/future.h"
 
 bh_outcome bh_future_wait(bh_future *future) {
+    bh_future_check_unconsumed(future, __func__);
     bh_outcome outcome;
     bool stopped = false;
-    bh_loop *loop = future ? future->loop : NULL;
+    bh_loop *loop = future->loop;
     while (!bh_future_poll(future, &outcome))
         stopped |= !bh_loop_run_until(loop, &future->ended, __func__);
     // A request to stop was meant for `bh_loop_run`, so it stands.
@@ -27,6 +28,7 @@ static void stop_waiting(bh_alarm *alarm) {
 }
 
 bh_outcome bh_job_wait(bh_job *job, bh_future *future) {
+    bh_future_check_unconsumed(future, __func__);
     bh_outcome outcome;
     if (bh_future_poll(future, &outcome))
         return outcome;

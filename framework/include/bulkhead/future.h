@@ -92,7 +92,8 @@ bh_future *bh_future_any(bh_loop *loop, bh_future *const inputs[], size_t count)
 bh_future *bh_future_race(bh_loop *loop, bh_future *const inputs[], size_t count);
 
 /// Gives up on a future, and cancels everything upstream of it. No more of its steps run.
-/// Accepts NULL. Safe in any callback, and after the loop is freed.
+/// Accepts NULL. Safe in any callback, and after the loop is freed. Its steps' data is freed
+/// upstream first: at once, or, if one of those steps is running, when that returns.
 void bh_future_drop(bh_future *future);
 
 /// Lets a future run to its end with no consumer.

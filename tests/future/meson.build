@@ -1,0 +1,10 @@
+test(
+  'future',
+  executable(
+    'test-future',
+    files('calls.c', 'chains.c', 'joins.c', 'promises.c', 'steps.c', 'tokens.c'),
+    dependencies: test_support_dep,
+  ),
+  suite: 'future',
+  kwargs: test_options,
+)
