@@ -262,6 +262,11 @@ static void check_route(bh_problems *problems, json_t *pools, const char *name) 
         bh_problem(problems, "pool \"%s\" needs an http:// url to forward to", name);
     if (pool)
         return;
+    // A URL may hold a password, so it is not repeated.
+    if (strpbrk(name, ":@")) {
+        bh_problem(problems, "expected the name of a pool; a URL belongs in that pool's url");
+        return;
+    }
     bh_suggestion suggestion = {.typed = name};
     // Suggestions take time for each pool, which a file with thousands of bad routes cannot have.
     const char *candidate;

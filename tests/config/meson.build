@@ -1,0 +1,10 @@
+test(
+  'config',
+  executable(
+    'test-config',
+    files('errors.c', 'pools.c', 'settings.c', 'url.c'),
+    dependencies: test_support_dep,
+  ),
+  suite: 'config',
+  kwargs: test_options,
+)
