@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+/// Being stuck, unlike being saturated, ends at once, so a pool could flap at every report.
+#define UNSTUCK_FOR_NS (2 * BH_SECOND)
+
 bh_watch *bh_watch_new(bh_pool *pool) {
     bh_watch *watch = calloc(1, sizeof *watch + BH_HISTORY_SECONDS * bh_pool_figure_count *
                                                     sizeof *watch->history);
@@ -131,8 +134,11 @@ bool bh_watch_report(bh_watch *watch, bh_event *event, uint64_t now_ns) {
     if (troubled(&watch->worst) && !troubled(&event->stats))
         event->stats = watch->worst;
     watch->worst.state = BH_POOL_OK;
+    if (event->stats.state == BH_POOL_STUCK)
+        watch->stuck_ns = now_ns;
     bool saturated = !watch->troubled_since_ns && troubled(&event->stats);
-    bool recovered = watch->troubled_since_ns && event->stats.state < BH_POOL_FAILING;
+    bool recovered = watch->troubled_since_ns && event->stats.state < BH_POOL_FAILING &&
+                     now_ns >= watch->stuck_ns + UNSTUCK_FOR_NS;
     if (saturated || recovered)
         snprintf(event->pool, sizeof event->pool, "%s", watch->pool->settings.name);
     if (saturated) {

@@ -27,6 +27,7 @@ typedef struct bh_watch {
     /// report.
     bh_pool_stats calm, worst;
     uint64_t troubled_since_ns; ///< When saturation was reported. Zero once recovery has been.
+    uint64_t stuck_ns;          ///< When a report last found it stuck.
 
     /// A row of figures for each second, in a ring. Durations are in microseconds.
     uint32_t history[];

@@ -8,7 +8,7 @@ BH_BEGIN_PUBLIC
 
 typedef enum {
     BH_EVENT_SATURATED, ///< The pool became saturated or stuck.
-    BH_EVENT_RECOVERED, ///< It has been neither for two seconds, and is not failing.
+    BH_EVENT_RECOVERED, ///< It is `ok` or `busy` again, two seconds or more after the trouble.
 } bh_event_kind;
 
 typedef struct {
