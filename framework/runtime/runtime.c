@@ -61,6 +61,16 @@ static bh_pool *add(bh_runtime *runtime, const bh_pool_options *settings, bh_gat
     return pool;
 }
 
+static uint64_t stack_kb_of(const bh_pool_options *pool) {
+    size_t bytes = (size_t)pool->stack_kb * 1024;
+    pthread_attr_t defaults;
+    if (!bytes && pthread_getattr_default_np(&defaults) == 0) {
+        pthread_attr_getstacksize(&defaults, &bytes);
+        pthread_attr_destroy(&defaults);
+    }
+    return bytes / 1024;
+}
+
 // What all the pools would have had, so that the models compare fairly.
 static bh_pool_options sum_of_pools(const bh_config *config, const char *name) {
     bh_pool_options sum = {.name = name};
@@ -73,7 +83,7 @@ static bh_pool_options sum_of_pools(const bh_config *config, const char *name) {
         sum.timeout_ms = (uint32_t)bh_max(sum.timeout_ms, pool->timeout_ms);
         sum.slow_ms = (uint32_t)bh_max(sum.slow_ms, pool->slow_ms);
         sum.idle_ms = (uint32_t)bh_max(sum.idle_ms, pool->idle_ms);
-        sum.stack_kb = (uint32_t)bh_max(sum.stack_kb, pool->stack_kb);
+        sum.stack_kb = (uint32_t)bh_max(sum.stack_kb, stack_kb_of(pool));
     }
     sum.queue = queue ? (uint32_t)bh_min(queue, BH_NO_QUEUE - 1) : BH_NO_QUEUE;
     return sum;
