@@ -67,6 +67,14 @@ static void after_failure(cluster_service *service, const char *what) {
     bh_timer_start(service->restart, service->backoff_ms);
 }
 
+// A signal that was meant for us reaches a service too, until it has a process group of its own.
+static bool stopped_as_asked(int wait_status) {
+    if (WIFEXITED(wait_status))
+        return WEXITSTATUS(wait_status) == 0;
+    int number = WTERMSIG(wait_status);
+    return number == SIGTERM || number == SIGKILL || number == SIGINT || number == SIGHUP;
+}
+
 static void on_ended(child *process, int wait_status) {
     cluster_service *service = BH_CONTAINER(process, cluster_service, process);
     char what[64];
@@ -74,12 +82,9 @@ static void on_ended(child *process, int wait_status) {
         snprintf(what, sizeof what, "was killed by SIG%s", sigabbrev_np(WTERMSIG(wait_status)));
     else
         snprintf(what, sizeof what, "exited with status %d", WEXITSTATUS(wait_status));
-    bool as_asked = WIFSIGNALED(wait_status)
-                        ? WTERMSIG(wait_status) == SIGTERM || WTERMSIG(wait_status) == SIGKILL
-                        : WEXITSTATUS(wait_status) == 0;
-    if (!service->owner->stopping)
+    if (!service->owner->stopping && !service->owner->main_loop->interruptions)
         after_failure(service, what);
-    else if (!as_asked)
+    else if (!stopped_as_asked(wait_status))
         service->owner->failed = complain("%s %s", service->member->name, what);
     bh_loop_stop(service->owner->main_loop->loop);
 }
