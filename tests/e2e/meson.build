@@ -1,0 +1,18 @@
+# The demo cluster keeps its data in SQLite.
+if not sqlite.found()
+  subdir_done()
+endif
+
+fixture_service = executable('fixture-service', 'fixture_service.c', dependencies: service_dep)
+
+# The system's Python comes first, because that is the one that its pytest is installed for.
+test(
+  'e2e',
+  find_program('/usr/bin/python3', 'python3'),
+  args: ['-m', 'pytest', '-p', 'no:cacheprovider', meson.current_source_dir()],
+  env: {'BULKHEAD_BUILD': meson.project_build_root(), 'PYTHONDONTWRITEBYTECODE': '1'},
+  depends: [bulkhead_command, demo_programs, fixture_service],
+  suite: 'e2e',
+  is_parallel: false,
+  timeout: 1200,
+)

@@ -1,0 +1,105 @@
+"""How a service stops."""
+
+import http.client
+import signal
+
+import pytest
+
+from harness import PATIENCE_S, accepts_connections, fetch, wait_until
+
+
+def begin_drain(service, number=signal.SIGTERM):
+    service.process.signal(number)
+    wait_until(lambda: fetch(service.admin, "/readyz").status == 503, "/readyz to fail")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=["term", "int"])
+def test_drain_finishes_running_and_queued_requests(proxy, backend, model, number):
+    service = proxy({"threads": 1}, model=model)
+    assert fetch(service.admin, "/readyz").status == 200
+    in_flight = [service.send("/hold") for _ in range(2)]
+    wait_until(lambda: service.stats()["http"]["requests"] == 2, "both requests to be read")
+    begin_drain(service, number)
+    assert fetch(service.admin, "/healthz").status == 200
+    assert not accepts_connections(service.address)
+    backend.release()
+    for exchange in in_flight:
+        reply = exchange.reply()
+        assert (reply.status, reply.headers["Connection"]) == (200, "close")
+    assert service.process.wait() == 0
+
+
+def test_idle_connection_does_not_hold_up_the_drain(proxy):
+    service = proxy(http={"idle_timeout_ms": 600_000})
+    idle = http.client.HTTPConnection(service.address, timeout=PATIENCE_S)
+    idle.request("GET", "/")
+    idle.getresponse().read()
+    service.process.signal(signal.SIGTERM)
+    assert service.process.wait() == 0
+    assert idle.sock.recv(1) == b""
+    idle.close()
+
+
+def test_drain_time_ends_what_is_left(proxy, backend, model):
+    service = proxy(model=model, drain_ms=50)
+    held = service.send("/hold")
+    backend.wait_for_requests(1)
+    service.process.signal(signal.SIGTERM)
+    assert held.reply().status == 504
+    assert service.process.wait() == 0
+
+
+def test_second_signal_cuts_the_drain_short(proxy, backend, model):
+    service = proxy(model=model)
+    held = service.send("/hold", "POST", "x")
+    backend.wait_for_requests(1)
+    begin_drain(service)
+    service.process.signal(signal.SIGTERM)
+    assert held.reply().status == 504
+    assert service.process.wait() == 0
+
+
+def test_stuck_worker_is_left_behind_and_named(handlers, model):
+    service = handlers(model=model, drain_ms=50)
+    stuck = service.send("/call")
+    service.process.wait_for("fixture: held")
+    service.process.signal(signal.SIGTERM)
+    assert stuck.reply().status == 504
+    assert service.process.wait() == 0
+    assert 'pool "work"' in service.process.stderr.partition("stopping")[2]
+    assert "fixture: released" not in service.process.stderr
+
+
+def test_second_signal_is_heard_when_only_a_worker_is_left(handlers, model):
+    service = handlers(model=model)
+    wait_until(lambda: service.fetch("/call", headers={"grpc-timeout": "200m"}).status == 504,
+               "a call to start and time out")
+    service.process.wait_for("fixture: held")
+    begin_drain(service)
+    uptime_ms = service.stats()["uptime_ms"]
+    wait_until(lambda: service.stats()["uptime_ms"] > uptime_ms + 200, "the drain to go on")
+    assert service.pool("work")["busy"] == 1
+    service.process.signal(signal.SIGTERM)
+    assert service.process.wait() == 0
+    assert "fixture: released" not in service.process.stderr
+
+
+def test_blocked_loop_does_not_keep_the_service_alive(handlers):
+    service = handlers(drain_ms=0)
+    blocked = service.send("/block")
+    service.process.wait_for("fixture: held")
+    service.process.signal(signal.SIGTERM)
+    assert service.process.wait() == 0
+    assert "an event loop is blocked" in service.process.stderr
+    blocked.hang_up()
+
+
+def test_sighup_disturbs_nothing(proxy, backend):
+    service = proxy()
+    held = service.send("/hold")
+    backend.wait_for_requests(1)
+    service.process.signal(signal.SIGHUP)
+    service.process.wait_for("SIGHUP")
+    assert fetch(service.admin, "/readyz").status == 200
+    backend.release()
+    assert held.reply().status == service.fetch("/").status == 200
