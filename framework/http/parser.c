@@ -45,6 +45,8 @@ static int on_head_text(llhttp_t *llhttp, const char *bytes, size_t size) {
 static int on_target_complete(llhttp_t *llhttp) {
     bh_message *message = parser_of(llhttp)->message;
     char *target = message->head.bytes;
+    if (strpbrk(target, "\t\f") || (*target == '*' && target[1]))
+        return refuse(parser_of(llhttp), 400, "the target is not valid");
     char *authority = *target == '/' ? NULL : strstr(target, "://");
     if (authority) {
         char *rest = authority + 3 + strcspn(authority + 3, "/?");
@@ -82,6 +84,8 @@ static int on_name_complete(llhttp_t *llhttp) {
 static int on_value_complete(llhttp_t *llhttp) {
     bh_parser *parser = parser_of(llhttp);
     bh_buffer *head = &parser->message->head;
+    if (parser->in_body && llhttp->flags & F_CONTENT_LENGTH)
+        return refuse(parser, 400, "Content-Length cannot be a trailer");
     while (!parser->in_body && head->size > parser->value_start &&
            (head->bytes[head->size - 1] == ' ' || head->bytes[head->size - 1] == '\t'))
         head->size--;
@@ -97,9 +101,23 @@ static int refuse_large_body(bh_parser *parser) {
     return refuse(parser, 413, "the body is larger than max_body_bytes");
 }
 
+// Some builds of llhttp skip whichever bytes stand where a chunk's CRLF belongs. Another server on
+// the path could then find the end of the message somewhere else.
+static void check_chunk_lines(bh_parser *parser, const char *end) {
+    for (const char *c = parser->framing; c < end; parser->last_byte = *c++) {
+        bool valid = parser->after_data ? *c == '\r' : (parser->last_byte == '\r') == (*c == '\n');
+        if (!valid || (parser->last_byte == '\n' && (*c == ' ' || *c == '\t')))
+            refuse(parser, 400, "the lines of a chunked body must end in CRLF, and not be folded");
+        parser->after_data = false;
+    }
+}
+
 static int on_body(llhttp_t *llhttp, const char *bytes, size_t size) {
     bh_parser *parser = parser_of(llhttp);
     bh_buffer *body = &parser->message->body;
+    check_chunk_lines(parser, bytes);
+    parser->framing = bytes + size;
+    parser->after_data |= size > 0;
     if (body->size + size > parser->max_body_bytes)
         return refuse_large_body(parser);
     if (bytes == body->bytes + body->size)
@@ -216,6 +234,7 @@ static void end_head(bh_parser *parser) {
 
 static void count_bytes(bh_parser *parser, const char *bytes, size_t size) {
     if (parser->in_body) {
+        check_chunk_lines(parser, bytes + size);
         parser->bytes_after_head += size;
         if (parser->bytes_after_head >
             parser->max_head_bytes + MAX_FRAMING_PER_BYTE * parser->message->body.size)
@@ -236,13 +255,16 @@ bh_parse bh_parser_feed(bh_parser *parser, const char *bytes, size_t size, size_
         size_t slice = size - *used;
         if (!parser->in_body)
             slice = bh_min(slice, parser->max_head_bytes + 1 - parser->head_bytes);
+        parser->framing = start;
         llhttp_errno_t error = llhttp_execute(llhttp, start, slice);
-        if (error == HPE_PAUSED)
-            slice = (size_t)(llhttp_get_error_pos(llhttp) - start);
-        else if (error != HPE_OK)
+        bool faulty = error != HPE_OK && error != HPE_PAUSED;
+        if (error != HPE_OK)
+            slice = bh_min(slice, (size_t)(llhttp_get_error_pos(llhttp) - start) + faulty);
+        // Our checks go first, because llhttp blames a lone CR after the version on the version.
+        count_bytes(parser, start, slice);
+        if (faulty)
             refuse(parser, error == HPE_INVALID_VERSION ? 505 : 400,
                    llhttp_get_error_reason(llhttp));
-        count_bytes(parser, start, slice);
         *used += slice;
         if (error == HPE_PAUSED && !parser->in_body)
             end_head(parser);
@@ -276,6 +298,7 @@ bh_message *bh_parser_take(bh_parser *parser) {
     parser->message = NULL;
     parser->head_bytes = parser->bytes_after_head = 0;
     parser->in_body = parser->in_name = parser->complete = parser->wants_continue = false;
+    parser->after_data = false;
     parser->last_byte = '\0';
     llhttp_reset(&parser->llhttp);
     return message;

@@ -19,7 +19,9 @@ typedef struct {
     uint32_t max_head_bytes, max_body_bytes;
     size_t head_bytes, bytes_after_head, name_start, value_start;
     bool in_body, in_name, complete;
-    char last_byte;
+    char last_byte;      ///< Of the head, or of the framing around chunks.
+    bool after_data;     ///< The last byte read was of the body itself.
+    const char *framing; ///< While llhttp runs: where the bytes after the last data start.
     bool answers_head;   ///< For a client to set: the request was a HEAD.
     bool wants_continue; ///< For a server to clear: the client waits for 100 Continue.
     struct {
