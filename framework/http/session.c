@@ -286,13 +286,22 @@ static void give_up_on_handler(session *self) {
                               "the request did not finish in time; it may have taken effect"));
 }
 
+// The kernel reports room in a socket only once a third of its buffer is free, which a client that
+// keeps pace can take minutes to bring about. Writing finds out what it has really read.
+static bool has_read_enough(session *self) {
+    if (!bh_connection_flush(&self->connection))
+        return false;
+    keep_pace(self);
+    return self->too_slow_ns > bh_now_ns();
+}
+
 static void on_timer(void *user) {
     session *self = user;
     if (self->phase == HANDLING)
         give_up_on_handler(self);
     else if (self->phase == READING && self->connection.parser.message)
         refuse(self, 408, "the request was sent too slowly");
-    else
+    else if (self->phase != WRITING || !has_read_enough(self))
         self->phase = CLOSED;
     advance(self, false);
 }
