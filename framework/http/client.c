@@ -18,7 +18,7 @@ struct bh_http_client {
     bh_loop *loop;
     bh_origin *origin;
     uint32_t max_reply_bytes;
-    bh_link idle, busy; ///< The idle channel used last comes last.
+    bh_link idle, busy; ///< The idle channel used last comes first.
 };
 
 typedef struct {
@@ -37,7 +37,7 @@ typedef struct {
     uint64_t deadline_ns;
     bh_trace trace;
     bool traced, request_sent;
-    /// The connection is an old one, and no byte of the reply has come.
+    /// The connection is an old one, and no reply has come on it since the request.
     bool may_be_stale;
 } channel;
 
@@ -70,7 +70,7 @@ static void succeed(channel *self, bh_message *reply) {
     bool reusable = reply->keep_alive && !connection->unparsed.size && self->request_sent;
     complete(self, &(bh_outcome){.value = bh_message_value(reply)});
     if (reusable)
-        bh_list_append(&self->client->idle, &self->link);
+        bh_list_append(self->client->idle.next, &self->link);
     else
         destroy(self);
 }
@@ -148,15 +148,22 @@ static void connect_afresh(channel *self) {
         try_next_address(self);
 }
 
+// The server ended an old connection as the request went out, and may or may not have seen it.
+static void resend_if_harmless(channel *self) {
+    if (bh_message_idempotent(self->request))
+        connect_afresh(self);
+    else
+        fail(self, BH_FAILED, BH_HTTP_BROKEN_REPLY);
+}
+
 static void read_reply(channel *self) {
     bh_connection *connection = &self->connection;
     for (bool readable = true;; readable = false) {
         bh_parse result = bh_connection_read(connection, readable);
-        self->may_be_stale &= !connection->parser.head_bytes;
         if (result == BH_PARSE_MORE)
             return;
-        if (result == BH_PARSE_END && self->may_be_stale && bh_message_idempotent(self->request)) {
-            connect_afresh(self);
+        if (result == BH_PARSE_END && self->may_be_stale && !connection->parser.head_bytes) {
+            resend_if_harmless(self);
             return;
         }
         if (result != BH_PARSE_MESSAGE) {
@@ -166,11 +173,17 @@ static void read_reply(channel *self) {
             return;
         }
         bh_message *reply = bh_parser_take(&connection->parser);
-        if (reply->status >= 200) {
+        bool parting = self->may_be_stale && reply->status == 408 && !reply->keep_alive;
+        if (reply->status >= 200 && !parting) {
             succeed(self, reply);
             return;
         }
         bh_message_release(reply);
+        if (parting) {
+            resend_if_harmless(self);
+            return;
+        }
+        self->may_be_stale = false;
     }
 }
 
@@ -201,9 +214,8 @@ static void on_cancel(void *user) {
 
 // The loop may not have run since the server closed a connection, or sent it a parting 408.
 static channel *take_channel(bh_http_client *client) {
-    while (!bh_list_empty(&client->idle)) {
-        channel *kept = BH_CONTAINER(client->idle.prev, channel, link);
-        bh_list_remove(&kept->link);
+    for (bh_link *link; (link = bh_list_pop(&client->idle));) {
+        channel *kept = BH_CONTAINER(link, channel, link);
         if (bh_connection_quiet(&kept->connection))
             return kept;
         destroy(kept);
