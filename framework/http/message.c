@@ -81,7 +81,8 @@ void bh_message_begin_headers(bh_message *message) {
 
 static void add_percent_encoded(bh_message *message, const char *text) {
     // No encoding keeps a server from reading these two as steps in the path.
-    message->spoilt |= !text || strcmp(text, ".") == 0 || strcmp(text, "..") == 0;
+    message->spoilt |= !text || ((strcmp(text, ".") == 0 || strcmp(text, "..") == 0) &&
+                                 !strchr(message->head.bytes, '?'));
     for (; text && *text; text++) {
         unsigned byte = (unsigned char)*text;
         char escape[] = {'%', "0123456789ABCDEF"[byte / 16], "0123456789ABCDEF"[byte % 16]};
@@ -145,7 +146,9 @@ bool bh_message_end_name(bh_message *message, size_t start) {
 }
 
 bh_message *bh_message_add_header(bh_message *message, const char *name, const char *value) {
-    if (!bh_message_sound(message))
+    if (message && !value)
+        message->spoilt = true;
+    if (!value || !bh_message_sound(message))
         return message;
     size_t start = message->head.size;
     bh_buffer_add(&message->head, "", 1);
@@ -157,6 +160,18 @@ bh_message *bh_message_add_header(bh_message *message, const char *name, const c
     return message;
 }
 
+static void remove_content_type(bh_message *message) {
+    bh_buffer *head = &message->head;
+    for (bh_header header = {0}; bh_message_next_header(message, &header);) {
+        if (strcasecmp(header.name, "Content-Type") != 0)
+            continue;
+        size_t start = (size_t)(header.name - 1 - head->bytes);
+        memmove(head->bytes + start, head->bytes + header.next, head->size - header.next + 1);
+        head->size -= header.next - start;
+        header.next = start;
+    }
+}
+
 bh_message *bh_message_set_body(bh_message *message, const char *content_type, const void *bytes,
                                 size_t size) {
     if (!message)
@@ -164,7 +179,10 @@ bh_message *bh_message_set_body(bh_message *message, const char *content_type, c
     message->body.size = 0;
     message->describes_body = false;
     bh_buffer_add(&message->body, size ? bytes : "", size);
-    return content_type ? bh_message_add_header(message, "Content-Type", content_type) : message;
+    if (!content_type)
+        return message;
+    remove_content_type(message);
+    return bh_message_add_header(message, "Content-Type", content_type);
 }
 
 static int add_dumped(const char *bytes, size_t size, void *body) {

@@ -19,6 +19,7 @@ BH_BEGIN_PUBLIC
 typedef struct bh_message bh_message;
 
 /// A request. Each `{}` in `target` is replaced by the next argument, a string, percent-encoded.
+/// In the path, an argument of "." or ".." spoils the message.
 bh_message *bh_message_request(const char *method, const char *target, ...);
 /// A reply with a status from 200 to 599.
 bh_message *bh_message_reply(int status);
@@ -31,7 +32,7 @@ bh_value bh_message_value(bh_message *message);
 
 /// These three return `message`. Length, framing and connection headers are set when it is sent.
 bh_message *bh_message_add_header(bh_message *message, const char *name, const char *value);
-/// Copies the bytes. `content_type` may be NULL.
+/// Copies the bytes. They replace the body, and `content_type`, unless it is NULL, its type.
 bh_message *bh_message_set_body(bh_message *message, const char *content_type, const void *bytes,
                                 size_t size);
 /// Takes `json`.
