@@ -53,6 +53,8 @@ static bool set_up(const char *url, const char *script, bh_error *error) {
     sqlite3_busy_timeout(database, SET_UP_LOCK_WAIT_MS);
     bool done = sqlite3_exec(database, script, NULL, NULL, NULL) == SQLITE_OK ||
                 bh_error_set(error, "%s", sqlite3_errmsg(database));
+    if (done && !sqlite3_get_autocommit(database))
+        done = bh_error_set(error, "the script did not commit its transaction");
     sqlite3_close(database);
     return done;
 }
@@ -98,17 +100,28 @@ static int fail(const connection *self, bh_statement *statement) {
                              sqlite3_errmsg(self->database));
 }
 
+static bool is_blank(const char *text) {
+    return !text[strspn(text, " \t\r\n")];
+}
+
+// SQLite keeps a statement's text only up to its semicolon.
+static bool was_made_from(sqlite3_stmt *prepared, const char *sql) {
+    const char *kept = sqlite3_sql(prepared);
+    size_t length = strlen(kept);
+    return strncmp(kept, sql, length) == 0 && is_blank(sql + length);
+}
+
 static int prepare(connection *self, bh_statement *statement, sqlite3_stmt **prepared) {
     for (size_t i = 0; i < CACHED_STATEMENTS && self->cache[i]; i++) {
         *prepared = self->cache[i];
-        if (strcmp(sqlite3_sql(*prepared), statement->sql) == 0)
+        if (was_made_from(*prepared, statement->sql))
             return 0;
     }
     const char *rest;
     if (sqlite3_prepare_v3(self->database, statement->sql, -1, SQLITE_PREPARE_PERSISTENT, prepared,
                            &rest) != SQLITE_OK)
         return fail(self, statement);
-    if (!*prepared || rest[strspn(rest, " \t\r\n")]) {
+    if (!*prepared || !is_blank(rest)) {
         sqlite3_finalize(*prepared);
         return bh_statement_fail(statement, SQLITE_MISUSE, "expected exactly one statement");
     }
@@ -162,6 +175,20 @@ static bh_cell read_cell(sqlite3_stmt *prepared, int column) {
     return cell;
 }
 
+// Each value is measured before it is read, because one alone may be far past the limit.
+static bool add_row(bh_statement *statement, sqlite3_stmt *prepared, size_t max_bytes) {
+    for (int column = 0; column < sqlite3_column_count(prepared); column++) {
+        int type = sqlite3_column_type(prepared, column);
+        size_t size = statement->cells.size + statement->bytes.size + sizeof(bh_cell);
+        if (type == SQLITE_TEXT || type == SQLITE_BLOB)
+            size += (size_t)sqlite3_column_bytes(prepared, column);
+        if (size > max_bytes)
+            return false;
+        bh_statement_add(statement, read_cell(prepared, column));
+    }
+    return true;
+}
+
 static int collect(const connection *self, bh_statement *statement, sqlite3_stmt *prepared) {
     size_t max_bytes = bh_pool_settings(bh_job_pool(self->job))->max_reply_bytes;
     int64_t changes_before = sqlite3_total_changes64(self->database);
@@ -171,9 +198,7 @@ static int collect(const connection *self, bh_statement *statement, sqlite3_stmt
     for (int column = 0; column < columns; column++)
         bh_statement_add(statement, bh_cell_text(sqlite3_column_name(prepared, column)));
     for (; code == SQLITE_ROW; code = sqlite3_step(prepared)) {
-        for (int column = 0; column < columns; column++)
-            bh_statement_add(statement, read_cell(prepared, column));
-        if (statement->cells.size + statement->bytes.size > max_bytes) {
+        if (!add_row(statement, prepared, max_bytes)) {
             // Resetting a statement that is half-way would commit what it has written.
             sqlite3_interrupt(self->database);
             sqlite3_step(prepared);

@@ -58,7 +58,7 @@ bh_future *bh_sql_write(bh_pool *pool, bh_loop *loop, const char *sql, const bh_
 bool bh_sql_set_up(bh_pool *pool, const char *script, bh_error *error);
 
 /// One row as an object, or all of them as an array, as a new reference. NULL if there is no such
-/// row, or for a blob or text that is not UTF-8. Any thread.
+/// row, or for a blob, an infinity, or text that is not UTF-8. Any thread.
 json_t *bh_row_json(const bh_rows *rows, size_t row);
 json_t *bh_rows_json(const bh_rows *rows);
 
