@@ -1,0 +1,119 @@
+// Statements that wait for a lock, or never end.
+#include "clients/store.h"
+
+#define ENDLESS "WITH RECURSIVE n(i) AS (SELECT 3 UNION ALL SELECT i + 1 FROM n) "
+#define COUNT "SELECT count(*) AS n FROM t"
+
+static const struct {
+    const char *lock; ///< What another connection holds. With none, the statement is endless.
+    const char *sql;
+    bool cold; ///< The worker has yet to read the schema.
+} stalls[] = {
+    {"BEGIN EXCLUSIVE", COUNT, true},
+    {"BEGIN EXCLUSIVE", COUNT},
+    {"BEGIN IMMEDIATE", "DELETE FROM t"},
+    {"BEGIN; SELECT * FROM t", "DELETE FROM t RETURNING id"},
+    {"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE", "DELETE FROM t"},
+    {NULL, ENDLESS "SELECT max(started()) FROM n"},
+    {NULL, ENDLESS "INSERT INTO t SELECT i, i FROM n WHERE started() AND i < 100"},
+};
+
+static atomic_bool looping;
+
+static void note_start(sqlite3_context *context, int count UNUSED, sqlite3_value **values UNUSED) {
+    looping = true;
+    sqlite3_result_int(context, 1);
+}
+
+static int add_functions(sqlite3 *database) {
+    return sqlite3_create_function(database, "started", 0, SQLITE_UTF8, NULL, note_start, NULL,
+                                   NULL);
+}
+
+static bool waits_for_a_lock(void) {
+    return clock_has_sleeper("db-1");
+}
+
+static bh_future *stall(int round) {
+    sqlite3_auto_extension((void (*)(void))add_functions);
+    store_open(0);
+    if (!stalls[round].cold)
+        rows_of(reading(COUNT));
+    if (stalls[round].lock)
+        elsewhere(stalls[round].lock);
+    bh_future *rows = writing(stalls[round].sql);
+    WAIT_UNTIL(stalls[round].lock ? waits_for_a_lock() : looping);
+    return rows;
+}
+
+static void expect_recovery(int round) {
+    WAIT_UNTIL(stats_of(store.pool).busy == 0);
+    elsewhere(stalls[round].lock ? "COMMIT" : "BEGIN EXCLUSIVE; COMMIT");
+    expect_rows(reading(COUNT), "[{'n':2}]");
+    ck_assert_int_eq(rows_of(writing("DELETE FROM t"))->changed, 2);
+}
+
+TEST_EACH(the_deadline_frees_the_worker_with_nothing_changed_and_its_connection_good, stalls) {
+    bh_future *rows = stall(round);
+    clock_advance_ms(TIMEOUT_MS);
+    ASSERT_STATUS(bh_future_wait(rows).status, BH_TIMED_OUT);
+    expect_recovery(round);
+}
+
+TEST_EACH(cancelling_frees_the_worker_with_nothing_changed_and_its_connection_good, stalls) {
+    bh_future_drop(stall(round));
+    expect_recovery(round);
+    ck_assert_uint_eq(stats_of(store.pool).calls[BH_CANCELLED], 1);
+}
+
+static void free_the_lock(void) {
+    elsewhere("COMMIT");
+    clock_release();
+}
+
+TEST(a_statement_waits_for_a_lock_even_after_the_last_one_gave_up) {
+    bh_future_drop(stall(1));
+    WAIT_UNTIL(stats_of(store.pool).busy == 0);
+    bh_future *rows = reading("SELECT name FROM t ORDER BY id");
+    WAIT_UNTIL(waits_for_a_lock());
+    elsewhere("DELETE FROM t WHERE id = 1");
+    free_the_lock();
+    expect_rows(rows, "[{'name':'two'}]");
+}
+
+static bh_future *hang_up_on(bh_future *(*submit)(const char *sql), const char *sql) {
+    store_open(0);
+    elsewhere("BEGIN EXCLUSIVE");
+    bh_context *request = bh_context_new(NULL), *outer = bh_context_swap(request);
+    bh_future *rows = submit(sql);
+    bh_context_swap(outer);
+    WAIT_UNTIL(waits_for_a_lock());
+    bh_context_cancel(request);
+    bh_context_release(request);
+    return rows;
+}
+
+TEST(a_client_that_hangs_up_interrupts_a_read) {
+    ASSERT_STATUS(bh_future_wait(hang_up_on(reading, COUNT)).status, BH_CANCELLED);
+    WAIT_UNTIL(stats_of(store.pool).busy == 0);
+}
+
+TEST(a_client_that_hangs_up_does_not_interrupt_a_write) {
+    bh_future *rows = hang_up_on(writing, "DELETE FROM t");
+    free_the_lock();
+    ck_assert_int_eq(rows_of(rows)->changed, 2);
+}
+
+TEST(writers_on_several_workers_take_turns) {
+    store_open(0);
+    elsewhere("PRAGMA journal_mode = WAL");
+    clock_release();
+    store.pool = POOL(.name = "wide", .url = bh_pool_settings(store.pool)->url, .threads = 4,
+                      .timeout_ms = TIMEOUT_MS);
+    bh_future *writes[24];
+    for (size_t i = 0; i < BH_COUNT(writes); i++)
+        writes[i] = writing("INSERT INTO t (name) SELECT count(*) FROM t");
+    for (size_t i = 0; i < BH_COUNT(writes); i++)
+        ck_assert_int_eq(rows_of(writes[i])->changed, 1);
+    expect_rows(reading(COUNT), "[{'n':26}]");
+}

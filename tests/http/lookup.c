@@ -1,0 +1,123 @@
+// Host names. Every lookup in this suite is answered here, so none reaches a name server.
+#include "http/site.h"
+
+#include <netdb.h>
+
+__typeof__(getaddrinfo) __real_getaddrinfo, __wrap_getaddrinfo;
+
+static struct {
+    atomic_int lookups;
+    atomic_bool hangs;
+    latch answer;
+    /// The loopback ports that a name leads to, whatever port was asked for.
+    const char *_Atomic ports[2];
+    char asked[64];
+} names;
+
+static int numeric(const char *host, const char *port, struct addrinfo **found) {
+    struct addrinfo hints = {.ai_flags = AI_NUMERICHOST, .ai_socktype = SOCK_STREAM};
+    return __real_getaddrinfo(host, port, &hints, found);
+}
+
+int __wrap_getaddrinfo(const char *host, const char *port, const struct addrinfo *hints,
+                       struct addrinfo **found) {
+    if (hints->ai_flags & AI_NUMERICHOST || strcmp(host, "127.0.0.1") == 0)
+        return numeric(host, port, found);
+    bool hangs = names.hangs;
+    if (!hangs)
+        snprintf(names.asked, sizeof names.asked, "%s:%s", host, port);
+    names.lookups++;
+    if (hangs)
+        latch_wait(&names.answer);
+    if (!names.ports[0])
+        return EAI_NONAME;
+    int error = numeric("127.0.0.1", names.ports[0], found);
+    return error || !names.ports[1] ? error
+                                    : numeric("127.0.0.1", names.ports[1], &(*found)->ai_next);
+}
+
+static bh_future *get(bh_pool *pool) {
+    return bh_http_get(pool, rig.loop, "/");
+}
+
+// Closing makes the next call connect again.
+static peer *serve(const stage *place, bh_future *reply) {
+    peer *dependency = stage_accept(place);
+    hear(dependency);
+    say(dependency, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok");
+    expect_reply(reply, 200, "ok");
+    return dependency;
+}
+
+SITE_TEST(a_name_is_looked_up_once_and_each_of_its_addresses_is_tried) {
+    DEPEND(.url = "http://localhost", .threads = 2);
+    stage closed = stage_closed();
+    names.ports[0] = closed.port;
+    names.ports[1] = site.dependency.port;
+    for (int i = 0; i < 3; i++)
+        ck_assert_str_eq(heard_header(serve(&site.dependency, get(site.pool)), "Host"),
+                         "localhost");
+    ck_assert_int_eq(names.lookups, 1);
+    ck_assert_str_eq(names.asked, "localhost:80");
+}
+
+SITE_TEST(a_name_that_is_unknown_fails_and_is_asked_for_again_a_second_later) {
+    DEPEND(.url = "http://store.invalid:81", .threads = 1);
+    expect_failure(get(site.pool), BH_FAILED, BH_HTTP_UNREACHABLE);
+    names.ports[0] = site.dependency.port;
+    expect_failure(get(site.pool), BH_FAILED, BH_HTTP_UNREACHABLE);
+    ck_assert_int_eq(names.lookups, 1);
+    clock_advance_ms(1000);
+    serve(&site.dependency, get(site.pool));
+}
+
+SITE_TEST(a_hung_lookup_obeys_the_deadline_and_holds_no_worker_and_no_other_name) {
+    DEPEND(.url = "http://hung.invalid", .threads = 2, .queue = BH_NO_QUEUE, .timeout_ms = 200);
+    names.ports[0] = site.dependency.port;
+    names.hangs = true;
+    for (int wave = 0; wave < 2; wave++) {
+        bh_future *first = get(site.pool), *second = get(site.pool);
+        WAIT_UNTIL(names.lookups && stats_of(site.pool).busy == 2);
+        clock_advance_ms(200);
+        expect_failure(first, BH_TIMED_OUT, 0);
+        expect_failure(second, BH_TIMED_OUT, 0);
+        WAIT_UNTIL(stats_of(site.pool).busy == 0);
+    }
+    ck_assert_int_eq(names.lookups, 1);
+    names.hangs = false;
+    serve(&site.dependency, get(POOL(.name = "other", .url = "http://other.invalid")));
+    bh_future *waiting = get(site.pool);
+    WAIT_UNTIL(stats_of(site.pool).busy == 1);
+    latch_open(&names.answer);
+    serve(&site.dependency, waiting);
+}
+
+SITE_TEST(a_hung_lookup_may_outlive_its_client_and_its_loop) {
+    names.hangs = true;
+    site.client = bh_http_client_new(rig_open_loop(), "http://hung.invalid", 100, NULL);
+    bh_future *reply = bh_http_client_send(site.client, bh_message_request("GET", "/"), BH_NEVER);
+    WAIT_UNTIL(names.lookups);
+    site_close();
+    expect_failure(reply, BH_CANCELLED, 0);
+    rig_free_loop();
+    latch_open(&names.answer);
+}
+
+static bh_future *get_directly(void) {
+    return bh_http_client_send(site.client, bh_message_request("GET", "/"), BH_NEVER);
+}
+
+SITE_TEST_ROUNDS(old_addresses_serve_until_a_lookup_brings_new_ones, 2) {
+    stage old = stage_open(), moved = stage_open();
+    names.ports[0] = old.port;
+    site.client = bh_http_client_new(rig_open_loop(), "http://moving.invalid", 100, NULL);
+    serve(&old, get_directly());
+    names.hangs = true;
+    clock_advance_ms(5000);
+    serve(&old, get_directly());
+    WAIT_UNTIL(names.lookups == 2);
+    names.ports[0] = round ? moved.port : NULL;
+    latch_open(&names.answer);
+    WAIT_UNTIL(threads_alive() == 0);
+    serve(round ? &moved : &old, get_directly());
+}

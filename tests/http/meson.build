@@ -1,0 +1,25 @@
+test(
+  'http',
+  executable(
+    'test-http',
+    files(
+      'call.c',
+      'client.c',
+      'deadlines.c',
+      'limits.c',
+      'listener.c',
+      'lookup.c',
+      'message.c',
+      'parser.c',
+      'peer.c',
+      'propagation.c',
+      'server.c',
+      'site.c',
+      'wire.c',
+    ),
+    link_args: ['-Wl,--wrap=accept4', '-Wl,--wrap=getaddrinfo'],
+    dependencies: [test_support_dep, service_dep],
+  ),
+  suite: 'http',
+  kwargs: test_options,
+)
