@@ -8,3 +8,10 @@ subdir('support')
 subdir('base')
 subdir('policy')
 subdir('loop')
+
+if llhttp.found()
+  subdir('http')
+  if sqlite.found()
+    subdir('clients')
+  endif
+endif
