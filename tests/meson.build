@@ -8,10 +8,17 @@ subdir('support')
 subdir('base')
 subdir('policy')
 subdir('loop')
+subdir('pool')
+subdir('future')
+subdir('config')
+subdir('monitor')
+subdir('runtime')
 
 if llhttp.found()
   subdir('http')
   if sqlite.found()
     subdir('clients')
   endif
+  subdir('service')
+  subdir('e2e')
 endif
