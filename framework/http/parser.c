@@ -41,21 +41,36 @@ static int on_head_text(llhttp_t *llhttp, const char *bytes, size_t size) {
     return 0;
 }
 
-// A target may come as a whole URL, of which we keep the path and the query.
+// Keeps the path and the query of a target that is a whole URL. Its host overrides the request's
+// Host header by coming first, and does not count as one.
+static int split_whole_url(bh_parser *parser, const char *authority) {
+    bh_buffer *head = &parser->message->head;
+    size_t host_size = strcspn(authority, "/?");
+    if (memchr(authority, '@', host_size))
+        return refuse(parser, 400, "the target has a user in it");
+    char *copy = strdup(authority);
+    if (!copy)
+        return refuse(parser, 503, "out of memory");
+    head->size = 0;
+    bh_buffer_add_text(head, copy[host_size] == '/' ? "" : "/");
+    bh_buffer_add_text(head, copy + host_size);
+    bh_message_begin_headers(parser->message);
+    copy[host_size] = '\0';
+    bh_message_add_header(parser->message, "Host", copy);
+    parser->message->present = 0;
+    free(copy);
+    return 0;
+}
+
 static int on_target_complete(llhttp_t *llhttp) {
-    bh_message *message = parser_of(llhttp)->message;
-    char *target = message->head.bytes;
+    bh_parser *parser = parser_of(llhttp);
+    const char *target = parser->message->head.bytes;
     if (strpbrk(target, "\t\f") || (*target == '*' && target[1]))
-        return refuse(parser_of(llhttp), 400, "the target is not valid");
-    char *authority = *target == '/' ? NULL : strstr(target, "://");
-    if (authority) {
-        char *rest = authority + 3 + strcspn(authority + 3, "/?");
-        if (*rest != '/')
-            *--rest = '/';
-        message->head.size = strlen(rest);
-        memmove(target, rest, message->head.size);
-    }
-    bh_message_begin_headers(message);
+        return refuse(parser, 400, "the target is not valid");
+    const char *scheme_end = *target == '/' ? NULL : strstr(target, "://");
+    if (scheme_end)
+        return split_whole_url(parser, scheme_end + 3);
+    bh_message_begin_headers(parser->message);
     return 0;
 }
 

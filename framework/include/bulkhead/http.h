@@ -116,7 +116,8 @@ bh_http_server *bh_http_server_new(bh_loop *loop, const bh_http_server_options *
 /// Free its listener first.
 void bh_http_server_drain(bh_http_server *server, uint32_t grace_ms);
 
-/// Closes every connection at once. Accepts NULL. Call it before freeing the loop.
+/// Closes every connection at once. Accepts NULL. Call it before freeing the loop. If its listener
+/// was on another loop, free that and dispatch this one first, for the connections on their way.
 void bh_http_server_free(bh_http_server *server);
 
 #define BH_HTTP_COUNTERS 5
