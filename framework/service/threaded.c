@@ -31,9 +31,10 @@ static void reply_with(errand *self, const bh_outcome *outcome) {
     bh_promise_complete(atomic_exchange(&self->reply, NULL), outcome);
 }
 
-// Work that the handler detached has no other thread to finish on. It gets until the deadline.
-static void finish_detached_work(bh_job *job, bh_loop *loop) {
-    uint64_t deadline_ns = bh_context_deadline_ns(bh_context_current());
+// Work that the handler detached has no other thread to finish on. The request's deadline is not
+// its own, so it gets as long as any request may have.
+static void finish_detached_work(bh_job *job, bh_loop *loop, const bh_config *config) {
+    uint64_t deadline_ns = bh_now_ns() + config->http.request_timeout_ms * BH_MS;
     while (bh_loop_pending(loop)) {
         uint64_t left_ns = bh_excess(deadline_ns, bh_now_ns());
         if (!left_ns) {
@@ -54,7 +55,7 @@ static int run_handler(bh_job *job, void *data) {
         return errno;
     bh_outcome outcome = bh_job_wait(job, bh_request_handle(self->request, loop));
     reply_with(self, &outcome);
-    finish_detached_work(job, loop);
+    finish_detached_work(job, loop, bh_runtime_config(self->request->router->runtime));
     return 0;
 }
 

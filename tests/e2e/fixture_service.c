@@ -49,7 +49,8 @@ static bh_future *submit_detached(bh_loop *loop, bh_value *input, void *pool) {
 
 // The call comes on a later turn, because under the threaded model it would hold up the reply.
 static bh_future *detach(bh_request *request) {
-    bh_future_detach(bh_future_flat_map(bh_future_delay(bh_request_loop(request), 1),
+    uint32_t delay_ms = bh_request_query(request, "late") ? 400 : 1;
+    bh_future_detach(bh_future_flat_map(bh_future_delay(bh_request_loop(request), delay_ms),
                                         submit_detached, bh_request_pool(request, "work"), NULL));
     return bh_request_answer(request, bh_message_reply(202));
 }

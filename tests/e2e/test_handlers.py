@@ -49,6 +49,16 @@ def test_detached_work_outlives_its_request_and_is_drained(handlers, model):
     assert "fixture: released" in service.process.stderr
 
 
+def test_detached_work_goes_on_past_the_deadline_of_its_request(handlers, model):
+    service = handlers(model=model)
+    deadline = {"grpc-timeout": "200m"}
+    wait_until(lambda: service.fetch("/detach?late", headers=deadline).status == 202,
+               "a request to be answered in time")
+    service.process.wait_for("fixture: held")
+    service.process.popen.stdin.write(b"x" * 100)
+    service.process.wait_for("fixture: released")
+
+
 def test_task_that_ignores_its_deadline_shows_as_stuck(handlers, model):
     service = handlers({"threads": 1, "timeout_ms": 200}, model=model,
                        http={"request_timeout_ms": 400})

@@ -19,7 +19,7 @@ typedef struct {
     const char *path;
     /// Returns a future of the reply. A failure becomes the reply of `bh_message_from_failure`.
     /// It runs on any of the service's threads, and must not block. Under the `threaded` model each
-    /// call that it makes blocks that thread, and what it detaches ends at the request's deadline.
+    /// call that it makes blocks that thread, and what it detaches gets `request_timeout_ms`.
     bh_future *(*handler)(bh_request *request);
 } bh_route;
 
