@@ -133,7 +133,12 @@ static void on_outcome(bh_outcome *outcome, void *user) {
     session *self = user;
     bh_future_detach(self->pending);
     self->pending = NULL;
+    bh_value kept = bh_value_take(&self->kept);
     answer_with(self, outcome);
+    // The handler's last step has yet to free its data, which may use what the handler kept. An
+    // outcome outlives that step.
+    bh_value_clear(&outcome->value);
+    outcome->value = kept;
     advance(self, false);
 }
 

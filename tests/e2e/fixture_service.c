@@ -55,6 +55,15 @@ static bh_future *detach(bh_request *request) {
     return bh_request_answer(request, bh_message_reply(202));
 }
 
+static void log_parameter(void *request) {
+    fprintf(stderr, "fixture: tidied %s\n", bh_request_param(request, "name"));
+}
+
+static bh_future *tidy(bh_request *request) {
+    return bh_future_map(bh_future_delay(bh_request_loop(request), 1), no_content, request,
+                         log_parameter);
+}
+
 static bh_future *never(bh_request *request) {
     return bh_future_delay(bh_request_loop(request), UINT32_MAX);
 }
@@ -80,6 +89,7 @@ int main(int argc, char **argv) {
         {"GET", "/block", block},
         {"GET", "/call", call},
         {"GET", "/detach", detach},
+        {"GET", "/tidy/{name}", tidy},
         {"GET", "/never", never},
         {"GET", "/invalid/{kind}", invalid},
         {0},

@@ -12,6 +12,12 @@ def test_handler_reads_its_parameters(handlers, model):
     assert service.fetch("/echo/a/b").json["q"] is None
 
 
+def test_request_outlives_the_data_of_its_steps(handlers, model):
+    service = handlers(model=model)
+    assert service.fetch("/tidy/up").status == 204
+    service.process.wait_for("fixture: tidied up")
+
+
 def test_head_and_other_methods(handlers, model):
     service = handlers(model=model)
     body = service.fetch("/echo/a/b").body
