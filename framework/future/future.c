@@ -77,6 +77,7 @@ static void hand_over(bh_deferred *deferred) {
         return;
     }
     bh_list_remove(&input->sibling);
+    future->source_ended_ns = bh_max(future->source_ended_ns, input->source_ended_ns);
     bh_context *outer = bh_context_swap(future->context);
     future->accepting = true;
     future->kind->accept(future, input);
@@ -173,6 +174,7 @@ void bh_future_become(bh_future *future, bh_future *next) {
     } else if (future->consumer && !future->free_user) {
         // Step aside, so that a loop written as recursion holds one future and not one for each
         // round. With user data to keep alive for `next`, it has to stay.
+        next->source_ended_ns = bh_max(next->source_ended_ns, future->source_ended_ns);
         bh_future_consume(future->consumer, next, future->index);
         bh_list_remove(&future->sibling);
         future->dropped = true;

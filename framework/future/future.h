@@ -26,6 +26,9 @@ struct bh_future {
     bh_future *consumer;
     bh_link sibling, inputs;
     size_t index; ///< Its place among its consumer's inputs.
+    /// When the last call or promise that it waited for really ended, which a late loop hears
+    /// later.
+    uint64_t source_ended_ns;
     bh_deferred handover;
     bool ended, detached;
     bool accepting; ///< In `accept`, where it can be dropped but must not yet be freed.

@@ -17,6 +17,7 @@ struct bh_promise {
     pthread_mutex_t lock;
     promised_future *future; ///< NULL once it has gone.
     bool sent;
+    uint64_t completed_ns;
     bh_outcome outcome;
 };
 
@@ -56,6 +57,7 @@ static void open_letter(bh_letter *letter) {
     promised_future *future = promise->future;
     if (future) {
         future->base.outcome = promise->outcome;
+        future->base.source_ended_ns = promise->completed_ns;
         bh_value_take(&promise->outcome.value);
         bh_future_end(&future->base);
     }
@@ -89,6 +91,7 @@ void bh_promise_complete(bh_promise *promise, const bh_outcome *outcome) {
         return;
     }
     promise->outcome = *outcome;
+    promise->completed_ns = bh_now_ns();
     pthread_mutex_lock(&promise->lock);
     bh_inbox *inbox = promise->future ? &promise->future->base.loop->inbox : NULL;
     promise->sent = inbox != NULL;

@@ -22,6 +22,7 @@ static void end(call_future *future, bh_status status, int error) {
 static void done(const bh_result *result, void *user) {
     call_future *future = user;
     future->base.outcome.value = bh_result_take_data(result);
+    future->base.source_ended_ns = future->call->ended_ns;
     future->base.outcome.started = result->started;
     end(future, result->status, result->error);
 }

@@ -33,17 +33,27 @@ bh_future *bh_future_delay(bh_loop *loop, uint32_t delay_ms) {
     return &timed->base;
 }
 
-static void time_is_up(bh_alarm *alarm) {
-    bh_future *future = &BH_CONTAINER(alarm, timed_future, alarm)->base;
-    // On a late turn, the input's own alarm may have rung just before this one.
-    if (BH_CONTAINER(future->inputs.next, bh_future, sibling)->ended)
-        return;
+static void time_out(bh_future *future) {
     future->outcome.started = true;
     bh_future_end_with(future, BH_TIMED_OUT, 0);
 }
 
+static void accept_in_time(bh_future *future, bh_future *input) {
+    if (input->source_ended_ns > BH_CONTAINER(future, timed_future, base)->alarm.entry.due_ns)
+        time_out(future);
+    else
+        bh_future_end_as(future, input);
+}
+
+static void time_is_up(bh_alarm *alarm) {
+    bh_future *future = &BH_CONTAINER(alarm, timed_future, alarm)->base;
+    // On a late turn, the input's own alarm may have rung just before this one.
+    if (!BH_CONTAINER(future->inputs.next, bh_future, sibling)->ended)
+        time_out(future);
+}
+
 bh_future *bh_future_timeout(bh_future *input, uint32_t timeout_ms) {
-    static const bh_future_kind kind = {.accept = bh_future_end_as, .stop = stop};
+    static const bh_future_kind kind = {.accept = accept_in_time, .stop = stop};
     timed_future *timed = bh_future_after(input, &kind, sizeof *timed, NULL, NULL);
     if (!timed)
         return bh_future_no_memory();

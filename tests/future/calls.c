@@ -110,6 +110,16 @@ TEST(a_call_that_finished_in_time_beats_a_timeout_however_late_the_loop_is) {
     ck_assert_int_eq(number_of(future), 10);
 }
 
+TEST(a_call_that_finished_after_a_timeout_loses_however_late_the_loop_is) {
+    pool = POOL(.threads = 1);
+    bh_future *future =
+        bh_future_timeout(bh_future_map(submit(3), add_token, token_new(1), token_free), 100);
+    clock_advance_ms(101);
+    latch_open(&may_return);
+    WAIT_UNTIL(stats_of(pool).calls[BH_OK]);
+    ASSERT_STATUS(outcome_of(future).status, BH_TIMED_OUT);
+}
+
 TEST(a_call_that_gets_no_future_frees_its_data) {
     pool = POOL(.threads = 1);
     allocation_fail_after(1);
