@@ -61,7 +61,15 @@ bh_context *bh_context_with(bh_context *parent, const void *key, bh_value value)
 }
 
 bh_context *bh_context_detach(bh_context *parent) {
-    return derive(parent);
+    // Only ancestors with a value are kept, so a task that detaches again and again builds no
+    // chain.
+    bh_context *holder = parent;
+    while (holder && !holder->key && !holder->value.pointer)
+        holder = holder->parent;
+    bh_context *context = derive(holder);
+    if (context && parent)
+        context->trace = parent->trace;
+    return context;
 }
 
 bh_context *bh_context_retain(bh_context *context) {

@@ -6,8 +6,9 @@
 
 const bh_figure bh_pool_figures[] = {
     {NULL, "state", OF_POOL(STATE, state),
-     "The first that applies of `stuck` (every worker overdue), `saturated` (rejected or expired a "
-     "call in the last two seconds), `failing` (most of the last 16 calls counted against the "
+     "The first that applies of `stuck` (every worker overdue), `saturated` (a call was "
+     "rejected, or expired waiting for a thread, in the last two seconds), `failing` (most of the "
+     "last 16 calls counted against the "
      "dependency), `busy` (no free thread) and `ok`."},
     {NULL, "threads", OF_POOL(LEVEL, threads), "The limit on calls running at once."},
     {NULL, "queue", OF_POOL(LEVEL, queue), "The limit on calls waiting."},

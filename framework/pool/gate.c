@@ -113,7 +113,9 @@ static void send_back_and_wake(bh_call *call, bh_status status, uint64_t now_ns)
 static void end_queued(bh_gate *gate, bh_call *call, bh_status status, uint64_t now_ns) {
     dequeue(gate, call, now_ns);
     release_slot(gate);
-    if (status == BH_EXPIRED)
+    // A deadline too short even for the hand-over to a free thread says nothing about the pool.
+    if (status == BH_EXPIRED &&
+        (gate->running >= gate->runners || gate->all_busy_ns > call->submitted_ns))
         call->pool->ledger.saturated_ns = now_ns;
     call->job = NULL;
     call->started_ns = 0;
@@ -333,7 +335,8 @@ bh_inbox *bh_gate_finish(bh_gate *gate, bh_job *job, int error, uint64_t now_ns)
     bh_histogram_record(&ledger->run, ran_ns);
     bh_shedding_observe(&ledger->shedding, ran_ns, late || job->abandoned);
     if (!job->host) {
-        gate->running--;
+        if (gate->running-- >= gate->runners)
+            gate->all_busy_ns = now_ns;
         release_slot(gate);
     }
     if (job->call)

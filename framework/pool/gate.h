@@ -60,6 +60,7 @@ struct bh_gate {
     uint32_t waiting, running;
     bh_link jobs;
     uint64_t latest_deadline_ns; ///< Of any call that has been queued.
+    uint64_t all_busy_ns;        ///< When it last stopped having no free thread.
     uint64_t capacity;
     uint32_t limit, queue_size;
     /// Kept by the executor: the threads that it has, the calls that it can run at once now, and

@@ -61,8 +61,13 @@ static int create_worker(crew *team, uint32_t number) {
     return error;
 }
 
+// A worker that is retiring may take long to close its resources, so its place is free at once.
+static uint32_t serving(const crew *team) {
+    return team->gate->workers - team->retiring;
+}
+
 static bool may_create(const crew *team) {
-    return team->gate->workers < team->gate->limit &&
+    return serving(team) < team->gate->limit &&
            (!team->creation_error || bh_now_ns() >= team->retry_creation_ns);
 }
 
@@ -80,7 +85,8 @@ static bool unlock_and_create(crew *team) {
     team->creation_error = error;
     team->retry_creation_ns = bh_now_ns() + RETRY_CREATION_NS;
     team->looking--;
-    gate->runners = --gate->workers;
+    gate->workers--;
+    gate->runners = serving(team);
     if (first) {
         pthread_mutex_unlock(&gate->lock);
         bh_log(gate->name, "cannot start another worker: %s", strerror(error));
@@ -96,7 +102,7 @@ static void unlock_and_summon(crew *team) {
     worker *woken = NULL;
     for (;;) {
         bool any_parked = !bh_list_empty(&team->parked);
-        bool unattended = !team->looking && (any_parked || gate->workers < gate->limit);
+        bool unattended = !team->looking && (any_parked || serving(team) < gate->limit);
         // Published before the intake is read. With calls in the queue there is no need to read it.
         if (unattended && !gate->waiting && !gate->unattended)
             gate->unattended = true;
@@ -247,7 +253,7 @@ static void tend(bh_executor *executor, uint64_t now_ns) {
         worker *idle = BH_CONTAINER(link, worker, link);
         if (gate->closed) {
             team->looking++;
-        } else if (gate->workers - team->retiring > team->minimum &&
+        } else if (serving(team) > team->minimum && team->retiring < gate->limit &&
                    now_ns >= idle->parked_ns + team->idle_ns) {
             idle->retired = true;
             team->retiring++;

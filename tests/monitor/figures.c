@@ -38,6 +38,16 @@ TEST(a_call_that_expires_in_the_queue_is_saturation) {
     ASSERT_POOL_IS(BH_POOL_SATURATED);
 }
 
+TEST(an_expiry_that_the_worker_finds_when_it_comes_free_is_saturation) {
+    pool = POOL(.threads = 1);
+    probe *holder = occupy(pool);
+    SUBMIT(pool, .timeout_ms = 10);
+    clock_advance_ms(10);
+    release(holder);
+    WAIT_UNTIL(holder->returns && !stats_of(pool).busy);
+    ASSERT_POOL_IS(BH_POOL_SATURATED);
+}
+
 TEST(a_pool_is_failing_while_most_recent_calls_fail) {
     pool = POOL(.threads = 1);
     for (int i = 0; i < 5; i++)

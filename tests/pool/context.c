@@ -1,4 +1,5 @@
 // A request's context on its way to the worker and back.
+#include "loop/context.h"
 #include "support/test.h"
 
 static const char request_key;
@@ -134,6 +135,28 @@ TEST(a_detached_task_outlives_its_requests_deadline_and_cancellation) {
     leave_request();
     ASSERT_STATUS(status_of(call), BH_OK);
     ck_assert_uint_eq(told_ms, 500);
+}
+
+static atomic_int values_destroyed;
+
+static void note_destroyed(void *unused UNUSED) {
+    values_destroyed++;
+}
+
+TEST(detaching_again_and_again_keeps_the_values_and_nothing_else) {
+    static char name;
+    bh_context *context = bh_context_with(NULL, &name, bh_value_of(&name, note_destroyed));
+    long before = blocks_freed();
+    for (int i = 0; i < 1000; i++) {
+        bh_context *next = bh_context_detach(context);
+        bh_context_release(context);
+        context = next;
+    }
+    long freed = blocks_freed() - before;
+    ck_assert_int_eq(freed, 999);
+    ck_assert_ptr_eq(bh_context_get(context, &name), &name);
+    bh_context_release(context);
+    ck_assert_int_eq(values_destroyed, 1);
 }
 
 static probe *_Atomic foreign;

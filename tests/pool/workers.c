@@ -64,6 +64,34 @@ TEST(idle_threads_retire_down_to_the_minimum_and_come_back_on_demand) {
     ck_assert_uint_eq(stats_of(pool).workers, 6);
 }
 
+static latch may_close;
+static atomic_int closing;
+
+static void *open_anything(bh_job *job, void *unused UNUSED) {
+    return job;
+}
+
+static void close_slowly(void *resource UNUSED, void *unused UNUSED) {
+    closing++;
+    latch_wait(&may_close);
+}
+
+static int use_slow_resource(bh_job *job, probe *self UNUSED) {
+    static const bh_resource kind = {.open = open_anything, .close = close_slowly};
+    return !bh_job_resource(job, &kind);
+}
+
+TEST(a_worker_that_is_slow_to_retire_keeps_no_call_waiting) {
+    pool = POOL(.min_threads = 1, .max_threads = 2, .queue = BH_NO_QUEUE, .idle_ms = 500);
+    use_threads(2, use_slow_resource);
+    pass_seconds(2);
+    WAIT_UNTIL(closing == 1);
+    occupy(pool);
+    occupy(pool);
+    ck_assert_uint_eq(stats_of(pool).busy, 2);
+    latch_open(&may_close);
+}
+
 TEST(a_trickle_of_calls_does_not_keep_every_thread_alive) {
     pool = POOL(.min_threads = 1, .max_threads = 4, .idle_ms = 4500);
     use_threads(4, take_a_while);

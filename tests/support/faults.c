@@ -8,6 +8,7 @@
 
 __typeof__(aligned_alloc) __real_aligned_alloc, __wrap_aligned_alloc;
 __typeof__(calloc) __real_calloc, __wrap_calloc;
+__typeof__(free) __real_free, __wrap_free;
 __typeof__(malloc) __real_malloc, __wrap_malloc;
 __typeof__(pthread_create) __real_pthread_create, __wrap_pthread_create;
 __typeof__(realloc) __real_realloc, __wrap_realloc;
@@ -67,6 +68,17 @@ bool allocation_failed(void) {
     bool reached = allocations_to_failure == 0;
     allocations_to_failure = 0;
     return reached;
+}
+
+static _Thread_local long freed;
+
+long blocks_freed(void) {
+    return freed;
+}
+
+void __wrap_free(void *block) {
+    freed += block != NULL;
+    __real_free(block);
 }
 
 static bool may_allocate(void) {

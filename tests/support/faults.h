@@ -21,4 +21,7 @@ void allocation_fail_after(int skipped);
 /// Ends that, and says whether the allocation was reached.
 bool allocation_failed(void);
 
+/// How many blocks this thread has freed.
+long blocks_freed(void);
+
 #endif

@@ -5,6 +5,7 @@ foreach function : [
   'calloc',
   'clock_gettime',
   'close',
+  'free',
   'malloc',
   'pthread_cond_timedwait',
   'pthread_create',
