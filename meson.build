@@ -56,6 +56,9 @@ if llhttp.found()
   subdir('config')
   subdir('services')
   subdir('tools/cli')
+  if get_option('bench')
+    subdir('tools/bench')
+  endif
 endif
 if get_option('tests').allowed()
   subdir('docs/examples')

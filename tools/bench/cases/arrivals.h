@@ -1,0 +1,11 @@
+// Calls that arrive at a steady rate, whatever became of the earlier ones.
+#ifndef BENCH_ARRIVALS_H
+#define BENCH_ARRIVALS_H
+
+#include <bulkhead.h>
+
+/// Runs `loop` for `duration_ms`, calling `arrive` at that rate a second.
+void run_arrivals(bh_loop *loop, uint64_t rate, uint32_t duration_ms, void (*arrive)(void *user),
+                  void *user);
+
+#endif

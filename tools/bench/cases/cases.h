@@ -1,0 +1,29 @@
+// Measurements that are not a closed loop. Each prints its figures as lines of `name value`.
+#ifndef BENCH_CASES_H
+#define BENCH_CASES_H
+
+#include <bulkhead.h>
+
+typedef struct {
+    bh_runtime *runtime;
+    bh_loop *loop;
+    const long *arguments;
+} bench;
+
+void case_rejected(const bench *rig);
+void case_timeouts(const bench *rig);
+void case_queued_memory(const bench *rig);
+void case_futures(const bench *rig);
+void case_overload(const bench *rig);
+void case_neighbour(const bench *rig);
+void case_neighbour_libuv(const bench *rig);
+
+/// Aborts on failure.
+bh_pool *add_pool(const bench *rig, bh_pool_options options);
+
+void print_figure(const char *name, double value);
+
+/// Exact. Sorts the samples.
+double percentile_ms(uint64_t *samples_ns, size_t count, double fraction);
+
+#endif

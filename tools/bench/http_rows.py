@@ -1,0 +1,76 @@
+"""HTTP, by CPU for each request. The server has one core, and wrk and any upstream the others."""
+
+import json
+import re
+from functools import partial
+
+import servers
+from processes import BULKHEAD, CORES, cpu_us, output_of
+from rows import Figures, Row, Target
+from servers import Launcher, Server, serving
+
+SERVER_CORE, OTHER_CORES = CORES[:1], CORES[1:] or CORES
+
+
+def wrk(url: str, seconds: int, connections: int) -> int:
+    report = output_of(["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout", 10, url],
+                       OTHER_CORES)
+    if "Non-2xx" in report or "Socket errors" in report:
+        raise RuntimeError(f"requests failed, so the figures would mean nothing:\n{report}")
+    return int(re.findall(r"(\d+) requests in", report)[0])
+
+
+def under_load(server: Server, path: str, seconds: int = 2, connections: int = 64) -> Figures:
+    wrk(server.url(path), 1, connections)
+    before = cpu_us(server.pid)
+    requests = wrk(server.url(path), seconds, connections)
+    return {"requests_a_second": requests / seconds,
+            "cpu_us": (cpu_us(server.pid) - before) / requests}
+
+
+def plain(launcher: Launcher, seconds: int = 2, connections: int = 64) -> Figures:
+    with serving(launcher, SERVER_CORE) as server:
+        return under_load(server, "/small", seconds, connections)
+
+
+def hop(launcher: Launcher, path: str) -> Figures:
+    with serving(servers.nginx, OTHER_CORES) as upstream:
+        with serving(launcher, SERVER_CORE, upstream) as server:
+            return under_load(server, path)
+
+
+def overloaded(launcher: Launcher) -> Figures:
+    """The upstream serves 8 requests at once, in 20 ms each, and clients wait 200 ms."""
+    with serving(servers.go) as upstream, serving(launcher, upstream=upstream) as server:
+        capacity = wrk(upstream.url("/slow"), 2, 16) / 2
+        report = json.loads(output_of([BULKHEAD, "load", "--json", "--rate", 4000, "--duration", 6,
+                                       "--timeout", "200ms", server.url("/slow")]))
+    # The last request may still be answered 200 ms after the load ends.
+    return {"percent_of_capacity": 100 * report["ok"] / (6.2 * capacity)}
+
+
+PEERS: dict[str, Launcher] = {"nginx": servers.nginx, "HAProxy": servers.haproxy,
+                              "Go": servers.go, "Node.js": servers.node}
+PLAIN = {"bulkhead": servers.bulkhead, "floor": servers.floor} | PEERS
+HOPS = {"bulkhead": servers.bulkhead} | PEERS
+QUEUES: dict[str, Launcher] = {
+    f"queue {queue}": partial(servers.bulkhead, threads=8, queue=queue, timeout_ms=200)
+    for queue in (10, 10000)}
+QUEUE_PEERS: dict[str, Launcher] = {
+    "HAProxy": partial(servers.haproxy, server="maxconn 8"),
+    "HAProxy, tuned": partial(servers.haproxy, server="maxconn 8", backend="timeout queue 100ms")}
+
+ROWS = [
+    Row("plain", "A plain reply of 100 bytes, 64 connections",
+        {name: partial(plain, launcher) for name, launcher in PLAIN.items()},
+        [Target("cpu_us", ["nginx"], at_most=1), Target("cpu_us", ["floor"], at_most=1.15)]),
+    Row("hop", "One hop, to a reply of 100 bytes, 64 connections",
+        {name: partial(hop, launcher, "/small") for name, launcher in HOPS.items()},
+        [Target("cpu_us", ["Go"], at_most=1 / 1.5), Target("cpu_us", list(PEERS))]),
+    Row("hop-1-mb", "One hop, to a reply of 1 MB, 64 connections",
+        {name: partial(hop, launcher, "/large") for name, launcher in HOPS.items()},
+        [Target("cpu_us", ["Go"]), Target("cpu_us", list(PEERS))]),
+    Row("hop-overload", "Ten times the capacity of a hop's upstream offered",
+        {name: partial(overloaded, launcher) for name, launcher in (QUEUES | QUEUE_PEERS).items()},
+        [Target("percent_of_capacity", at_least=95, of=name) for name in QUEUES]),
+]

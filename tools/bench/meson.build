@@ -1,0 +1,35 @@
+add_languages('cpp', native: false)
+libuv = dependency('libuv')
+
+# Ours link with the shared libraries, as a user's program would, and as the peers do with theirs.
+ours = declare_dependency(
+  link_with: shared_libraries,
+  include_directories: public_headers,
+  dependencies: [threads, jansson],
+)
+workload = declare_dependency(
+  link_with: static_library('workload', 'pool/workload.c'),
+  dependencies: threads,
+)
+
+executable('pool-bulkhead', 'pool/bulkhead.c', c_args: '-DNESTED=0', dependencies: [workload, ours, libuv])
+executable('pool-nested', 'pool/bulkhead.c', c_args: '-DNESTED=1', dependencies: [workload, ours, libuv])
+executable('pool-libuv', 'pool/libuv.c', dependencies: [workload, libuv])
+executable('pool-glib', 'pool/glib.c', dependencies: [workload, dependency('glib-2.0', include_type: 'system')])
+executable('pool-asio', 'pool/asio.cpp', dependencies: workload)
+
+executable(
+  'cases',
+  files(
+    'cases/arrivals.c',
+    'cases/full_pool.c',
+    'cases/futures.c',
+    'cases/main.c',
+    'cases/neighbour.c',
+    'cases/overload.c',
+  ),
+  dependencies: [ours, libuv],
+)
+
+executable('http-plain', 'http/plain.c', dependencies: ours)
+executable('http-floor', 'http/floor.c', dependencies: llhttp)

@@ -1,0 +1,120 @@
+"""Thread pools: a task goes out, and its completion comes back to the caller's thread."""
+
+import subprocess
+import time
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+
+from processes import BUILD, PROGRAMS, Command, cpu_us, output_of, running
+from rows import Figures, Row, Target
+
+PEERS: dict[str, Command] = {
+    "libuv": [PROGRAMS / "pool-libuv"],
+    "GLib": [PROGRAMS / "pool-glib"],
+    "Asio": [PROGRAMS / "pool-asio"],
+    "Java": ["java", "-XX:+UseParallelGC", "-cp", BUILD / "java", "JavaPool"],
+    "tokio": [BUILD / "tokio/target/release/tokio-pool"],
+}
+OURS: dict[str, Command] = {
+    "bulkhead": [PROGRAMS / "pool-bulkhead"],
+    "bulkhead in libuv": [PROGRAMS / "pool-nested"],
+}
+
+
+class Work(NamedTuple):
+    """The arguments of pool/workload.h."""
+
+    callers: int = 1
+    pools: int = 1
+    workers: int = 4
+    in_flight: int = 256
+    task_us: int = 0
+    pause_ms: int = 0
+
+
+def completions(process: "subprocess.Popen[bytes]") -> int:
+    assert process.stdin and process.stdout
+    process.stdin.write(b"\n")
+    process.stdin.flush()
+    return int(process.stdout.readline())
+
+
+def closed_loop(name: str, work: Work, seconds: float = 1) -> Figures:
+    with running([*(OURS | PEERS)[name], *work]) as process:
+        completions(process)
+        time.sleep(1.5 if name == "Java" else 0.3)
+        before = completions(process), time.monotonic(), cpu_us(process.pid)
+        time.sleep(seconds)
+        after = completions(process), time.monotonic(), cpu_us(process.pid)
+    calls, elapsed, cpu = (end - start for start, end in zip(before, after))
+    if not work.in_flight:
+        return {"percent_of_a_core": cpu / elapsed / 1e4}
+    return {"calls_a_second": calls / elapsed, "cpu_us": cpu / calls}
+
+
+def contenders(work: Work, names: Iterable[str] = (*OURS, *PEERS),
+               seconds: float = 1) -> dict[str, Callable[[], Figures]]:
+    return {name: partial(closed_loop, name, work, seconds) for name in names}
+
+
+def race(name: str, title: str, work: Work, times_the_best: float,
+         cpu_at_most: float | None = None) -> Row:
+    return Row(name, title, contenders(work), [
+        target for ours in OURS for target in (
+            Target("calls_a_second", list(PEERS), at_least=times_the_best, of=ours),
+            Target("cpu_us", list(PEERS), at_most=cpu_at_most, of=ours))])
+
+
+def case(*arguments: object) -> Callable[[], Figures]:
+    """One of the measurements in cases/."""
+    def run() -> Figures:
+        lines = output_of([PROGRAMS / "cases", *arguments]).splitlines()
+        return {name: float(value) for name, value in map(str.split, lines)}
+    return run
+
+
+SPARSE = Work(in_flight=1, pause_ms=10)
+IDLE = Work(in_flight=0)
+
+
+def libuv_and_a_monitor() -> Figures:
+    figures = closed_loop("libuv", SPARSE, 3)
+    tick_us_a_second = closed_loop("bulkhead", IDLE, 3)["percent_of_a_core"] * 1e4
+    return figures | {"cpu_us": figures["cpu_us"] + tick_us_a_second / figures["calls_a_second"]}
+
+
+OVERLOADS = {f"queue {queue}{', uneven' if uneven else ''}": case("overload", queue, uneven)
+             for uneven in (0, 1) for queue in (10, 10000)}
+FAULTS = {"2 s": 2000, "hung": 3600000}
+
+ROWS = [
+    race("empty-4", "Empty tasks, 256 in flight, 4 workers", Work(), 2),
+    race("empty-32", "Empty tasks, 256 in flight, 32 workers", Work(workers=32), 6),
+    race("one-at-a-time", "One empty task at a time, 4 workers", Work(in_flight=1), 20),
+    race("1-ms", "Tasks that sleep 1 ms, 256 in flight, 64 workers",
+         Work(workers=64, task_us=1000), 0.98, cpu_at_most=1),
+    race("16-pools", "4 callers with 64 empty tasks each, on 16 pools of 4 workers",
+         Work(callers=4, pools=16, in_flight=64), 2),
+    Row("sparse", "One call every 10 ms",
+        contenders(SPARSE, OURS, 3) | {"libuv and a monitor": libuv_and_a_monitor},
+        [Target("cpu_us", ["libuv and a monitor"], at_most=1, of=ours) for ours in OURS]),
+    Row("idle", "An idle runtime", contenders(IDLE, OURS, 3),
+        [Target("percent_of_a_core", at_most=0.1, of=ours) for ours in OURS]),
+    Row("rejected", "A rejected submission, beside the empty call of empty-4",
+        {"rejected": case("rejected"), "accepted": partial(closed_loop, "bulkhead", Work())},
+        [Target("cpu_us", ["accepted"], at_most=0.25, of="rejected")]),
+    Row("timeouts", "Timeouts that are all due together",
+        {f"{count:,}": case("timeouts", count) for count in (10000, 100000)},
+        [Target("p99_late_ms", at_most=5, of="10,000"),
+         Target("ns_each", ["10,000"], of="100,000")]),
+    Row("overload", "Ten times a pool's capacity offered", OVERLOADS,
+        [Target("percent_of_capacity", at_least=95, of=name) for name in OVERLOADS]),
+    Row("neighbour", "Healthy calls beside a pool whose calls take 2 s, or hang",
+        {"normal": case("neighbour", 5), "libuv, normal": case("neighbour-libuv", 5)}
+        | {name: case("neighbour", ms) for name, ms in FAULTS.items()}
+        | {"libuv, 2 s": case("neighbour-libuv", 2000)},
+        [target for name in FAULTS for target in (
+            Target("percent_in_time", at_least=100, of=name),
+            Target("p99_ms", ["normal"], at_most=1.1, of=name))]),
+]

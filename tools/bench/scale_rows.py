@@ -1,0 +1,93 @@
+"""How cost grows with size, and memory."""
+
+import http.client
+import json
+import socket
+import time
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import servers
+from http_rows import plain
+from pool_rows import case
+from processes import BULKHEAD, Command, cpu_us, resident_bytes
+from rows import Figures, Row, Target
+from servers import Launcher, serving
+
+
+def many_pools(folder: Path, port: int, _: int | None, count: int) -> Command:
+    """`bulkhead serve`, with the admin listener on `port`. No call is made."""
+    (folder / "config.json").write_text(json.dumps({
+        "listen": "127.0.0.1:0",
+        "admin": {"listen": f"127.0.0.1:{port}"},
+        "pools": {f"pool-{i}": {"url": f"http://127.0.0.1:{port}"} for i in range(count)},
+        "routes": {f"/{i}/": f"pool-{i}" for i in range(count)}}))
+    return [BULKHEAD, "serve", folder / "config.json"]
+
+
+def get(connection: http.client.HTTPConnection, path: str) -> bytes:
+    connection.request("GET", path)
+    reply = connection.getresponse()
+    if reply.status != 200:
+        raise RuntimeError(f"{path} answered {reply.status}")
+    return reply.read()
+
+
+def stats(count: int) -> Figures:
+    with serving(partial(many_pools, count=count)) as server:
+        admin = http.client.HTTPConnection("127.0.0.1", server.port)
+        times = []
+        for _ in range(50):
+            start = time.perf_counter()
+            get(admin, "/stats")
+            times.append(time.perf_counter() - start)
+        before = cpu_us(server.pid)
+        time.sleep(2)
+        idle_us = cpu_us(server.pid) - before
+    return {"ms": 1e3 * median(times), "us_a_pool": 1e6 * median(times) / count,
+            "idle_percent": idle_us / 2 / 1e4}
+
+
+def idle_connections(launcher: Launcher, count: int = 10000) -> Figures:
+    """Each connection has had one request. The kernel's own memory for sockets is not counted."""
+    with serving(launcher) as server, ExitStack() as connections:
+        before = resident_bytes(server.pid)
+        for _ in range(count):
+            client = connections.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+            client.sendall(b"GET /small HTTP/1.1\r\nHost: bench\r\n\r\n")
+            if not client.recv(4096).startswith(b"HTTP/1.1 200"):
+                raise RuntimeError("a connection was refused")
+        after = resident_bytes(server.pid)
+    return {"bytes": (after - before) / count}
+
+
+def idle_service() -> Figures:
+    with serving(servers.nginx) as upstream, serving(servers.bulkhead, upstream=upstream) as server:
+        get(http.client.HTTPConnection("127.0.0.1", server.port), "/small")
+        time.sleep(1.2)
+        return {"megabytes": resident_bytes(server.pid) / 1e6}
+
+
+ROWS = [
+    Row("futures", "One step of a future, in chains of this length",
+        {f"{length:,}": case("futures", length) for length in (10, 1000, 1000000)},
+        [Target("ns_a_step", ["10"], of="1,000,000")]),
+    Row("stats", "GET /stats with this many pools",
+        {f"{count:,}": partial(stats, count) for count in (100, 1000)},
+        [Target("us_a_pool", ["100"], of="1,000")]),
+    Row("connections", "A plain reply with 10,000 busy connections, and with 64",
+        {"bulkhead": partial(plain, servers.bulkhead, 5, 10000),
+         "floor": partial(plain, servers.floor, 5, 10000),
+         "nginx": partial(plain, servers.nginx, 5, 10000),
+         "bulkhead, 64": partial(plain, servers.bulkhead)},
+        [Target("cpu_us", [name]) for name in ("bulkhead, 64", "floor", "nginx")]),
+    Row("memory", "Resident memory",
+        {"a queued call": case("memory", 100000),
+         "an idle connection": partial(idle_connections, servers.bulkhead),
+         "an idle service": idle_service},
+        [Target("bytes", at_most=256, of="a queued call"),
+         Target("bytes", at_most=2000, of="an idle connection"),
+         Target("megabytes", at_most=8, of="an idle service")]),
+]
