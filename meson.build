@@ -18,6 +18,7 @@ add_project_arguments(
     '-Wno-missing-field-initializers',
     '-fno-semantic-interposition',
     '-fno-plt',
+    '-mprfchw',
     '-ftls-model=initial-exec',
   ),
   language: 'c',

@@ -51,8 +51,9 @@ static inline void bh_histogram_record(bh_histogram *histogram, uint64_t ns) {
     histogram->max_ns = bh_max(histogram->max_ns, ns);
 }
 
-static inline void bh_shared_histogram_record(bh_shared_histogram *histogram, uint64_t ns) {
-    histogram->bins[bh_histogram_bin(ns)]++;
+static inline void bh_shared_histogram_record(bh_shared_histogram *histogram, uint64_t ns,
+                                              uint32_t times) {
+    histogram->bins[bh_histogram_bin(ns)] += times;
     // Raised after the count, and never left at zero, so that it also says "not empty".
     uint64_t max_ns = histogram->max_ns;
     while (max_ns < bh_max(ns, 1) &&

@@ -2,7 +2,9 @@ core_sources += files(
   'agenda.c',
   'clock.c',
   'error.c',
+  'handoff.c',
   'histogram.c',
   'log.c',
+  'spin.c',
   'text.c',
 )

@@ -1,34 +1,41 @@
-// Waiting briefly without sleeping, for as long as that pays.
+// Waiting without sleeping, for as long as that pays.
 //
-// Sleeping and being woken costs two system calls and several microseconds. A waiter spins instead
-// only while the tasks that it handles are short and come close together.
+// Sleeping and being woken costs several microseconds on each side. A waiter spins instead only
+// while its tasks are short and come close together, and only for a bounded number of yields. It is
+// the yields that are counted, and not the time, because one that lets another thread work wastes
+// little.
+//
+// A thread that yields gives up the favour that the scheduler shows to one that is woken. Beside a
+// thread that never sleeps it may then wait a whole time slice, so a long yield earns a rest from
+// spinning, which keeps such waits to a small share of the time.
 #ifndef BH_BASE_SPIN_H
 #define BH_BASE_SPIN_H
 
-#include "base/util.h"
+#include "base/handoff.h"
 
-#include <sched.h>
-#include <stdatomic.h>
+/// Zeroed, it does not spin.
+typedef struct {
+    uint64_t last_ran_ns, last_wait_began_ns, rest_until_ns, look_from_ns;
+    uint32_t calls;       ///< Handled since the last wait began.
+    uint32_t yields_left; ///< In this wait.
+    uint32_t polls_to_skip;
+    bool poll_first;
+} bh_spinner;
 
-enum {
-    BH_SPIN_NS = 20000,
-    BH_SPIN_DENSE_NS = 100000, ///< Long enough to include the other side's waking up.
-};
-
-/// Whether to spin, given how long the last task ran and how long the last wait took.
-static inline bool bh_spin_pays(uint64_t ran_ns, uint64_t waited_ns) {
-    return ran_ns < BH_SPIN_NS / 4 && waited_ns < BH_SPIN_DENSE_NS;
+static inline void bh_spinner_note_call(bh_spinner *spinner, uint64_t ran_ns) {
+    spinner->last_ran_ns = ran_ns;
+    spinner->calls++;
 }
 
-/// Yields until `*slot` is not NULL. False if it still is after BH_SPIN_NS.
-static inline bool bh_spin_until_set(void *_Atomic *slot) {
-    uint64_t give_up_ns = bh_now_ns() + BH_SPIN_NS;
-    while (!atomic_load_explicit(slot, memory_order_relaxed)) {
-        if (bh_now_ns() >= give_up_ns)
-            return false;
-        sched_yield();
-    }
-    return true;
+/// The waiter has run out of work. Decides whether this wait spins, unless it is still the last
+/// one.
+void bh_spinner_begin_wait(bh_spinner *spinner, uint64_t now_ns);
+
+static inline bool bh_spinner_willing(const bh_spinner *spinner) {
+    return spinner->yields_left > 0;
 }
+
+/// Waits a moment, for a spinner that is willing. True if there are items by then.
+bool bh_spinner_step(bh_spinner *spinner, bh_handoff *handoff);
 
 #endif

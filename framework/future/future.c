@@ -78,11 +78,11 @@ static void hand_over(bh_deferred *deferred) {
     }
     bh_list_remove(&input->sibling);
     future->source_ended_ns = bh_max(future->source_ended_ns, input->source_ended_ns);
-    bh_context *outer = bh_context_swap(future->context);
+    bh_current_context = future->context;
     future->accepting = true;
     future->kind->accept(future, input);
     future->accepting = false;
-    bh_context_swap(outer);
+    bh_current_context = NULL;
     bool dropped = future->dropped;
     free_future(input);
     if (!dropped)
@@ -127,7 +127,7 @@ void *bh_future_after(bh_future *input, const bh_future_kind *kind, size_t size,
             free_user(user);
         return NULL;
     }
-    future->context = bh_context_retain(bh_context_current());
+    future->context = bh_context_retain(bh_current_context);
     future->user = user;
     future->free_user = free_user;
     bh_future_consume(future, input, 0);

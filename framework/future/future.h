@@ -5,9 +5,9 @@
 #ifndef BH_FUTURE_FUTURE_H
 #define BH_FUTURE_FUTURE_H
 
+#include "loop/context.h"
 #include "loop/loop.h"
 
-#include <bulkhead/context.h>
 #include <bulkhead/future.h>
 
 typedef struct {

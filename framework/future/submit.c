@@ -31,10 +31,10 @@ static void stop(bh_future *base) {
     bh_call *call = BH_CONTAINER(base, call_future, base)->call;
     if (!call)
         return;
-    call->done = NULL;
+    call->stub->done = NULL;
     // Cancelling the request has already stopped what is safe to stop. The rest must run on.
     if (!bh_context_cancelled(call->context))
-        bh_cancel(base->loop, (bh_ticket){call, call->serial});
+        bh_cancel(base->loop, (bh_ticket){call, call->stub->serial});
 }
 
 bh_future *bh_future_submit(bh_pool *pool, bh_loop *loop, const bh_task *task) {

@@ -19,7 +19,7 @@ struct bh_context {
     bh_link listeners;
 };
 
-static _Thread_local bh_context *current;
+_Thread_local bh_context *bh_current_context;
 
 static bh_context *derive(bh_context *parent) {
     bh_context *context = malloc(sizeof *context);
@@ -88,12 +88,12 @@ void bh_context_release(bh_context *context) {
 }
 
 bh_context *bh_context_current(void) {
-    return current;
+    return bh_current_context;
 }
 
 bh_context *bh_context_swap(bh_context *context) {
-    bh_context *before = current;
-    current = context;
+    bh_context *before = bh_current_context;
+    bh_current_context = context;
     return before;
 }
 

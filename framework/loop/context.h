@@ -5,6 +5,10 @@
 
 #include <bulkhead/context.h>
 
+/// The thread's current context, for the paths that every call takes. A loop keeps it NULL
+/// between callbacks.
+extern _Thread_local bh_context *bh_current_context;
+
 /// Something that `bh_context_cancel` must reach. Stop listening with `bh_list_remove`.
 typedef struct bh_listener {
     bh_link link;

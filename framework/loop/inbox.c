@@ -13,23 +13,19 @@ void bh_inbox_wake(bh_inbox *inbox) {
 }
 
 bool bh_inbox_sleep(bh_inbox *inbox) {
-    void *empty = NULL;
+    bh_item *empty = NULL;
     inbox->references++;
-    if (atomic_compare_exchange_strong(&inbox->top, &empty, inbox))
+    if (atomic_compare_exchange_strong(&inbox->letters.top, &empty,
+                                       bh_handoff_marker(&inbox->letters)))
         return true;
     inbox->references--;
     return false;
 }
 
 void bh_inbox_rise(bh_inbox *inbox) {
-    void *marker = inbox;
-    if (atomic_compare_exchange_strong(&inbox->top, &marker, NULL))
+    bh_item *marker = bh_handoff_marker(&inbox->letters);
+    if (atomic_compare_exchange_strong(&inbox->letters.top, &marker, NULL))
         inbox->references--;
-}
-
-bh_letter *bh_inbox_take(bh_inbox *inbox) {
-    void *top = atomic_load_explicit(&inbox->top, memory_order_relaxed);
-    return top && top != inbox ? atomic_exchange(&inbox->top, NULL) : NULL;
 }
 
 void bh_inbox_release(bh_inbox *inbox) {

@@ -10,30 +10,23 @@
 #ifndef BH_LOOP_INBOX_H
 #define BH_LOOP_INBOX_H
 
-#include "base/util.h"
-
-#include <stdatomic.h>
+#include "base/handoff.h"
 
 typedef struct bh_letter {
-    struct bh_letter *next;
+    bh_item item;
     void (*open)(struct bh_letter *letter);
 } bh_letter;
 
 /// It stands first in a block from the allocator, which its last reference frees.
 typedef struct {
-    /// The newest letter, NULL, or the marker: the address of the inbox itself.
-    _Alignas(BH_CACHE_LINE) void *_Atomic top;
+    bh_handoff letters;
     atomic_uint references;
     int bell_fd; ///< An eventfd. It is watched edge-triggered, so nobody needs to read it.
 } bh_inbox;
 
 /// Any thread. If it returns true the loop is asleep, and the sender must call `bh_inbox_wake`.
 static inline bool bh_inbox_push(bh_inbox *inbox, bh_letter *letter) {
-    void *top = atomic_load_explicit(&inbox->top, memory_order_relaxed);
-    do
-        letter->next = top == inbox ? NULL : top;
-    while (!atomic_compare_exchange_weak(&inbox->top, &top, letter));
-    return top == inbox;
+    return bh_handoff_push(&inbox->letters, &letter->item);
 }
 
 /// Rings the bell, and gives back the marker's reference.
@@ -53,9 +46,6 @@ bool bh_inbox_sleep(bh_inbox *inbox);
 
 /// Removes the marker, if no sender has.
 void bh_inbox_rise(bh_inbox *inbox);
-
-/// Takes the letters, newest first. The marker stays where it is.
-bh_letter *bh_inbox_take(bh_inbox *inbox);
 
 void bh_inbox_release(bh_inbox *inbox);
 

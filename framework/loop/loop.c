@@ -3,7 +3,6 @@
 // alarms so that work which finished in time beats its timeout, however late the turn is.
 #include "loop/loop.h"
 
-#include "base/spin.h"
 #include "base/thread.h"
 
 #include <bulkhead/context.h>
@@ -37,7 +36,7 @@ bh_loop *bh_loop_new_private(void) {
     memset(loop, 0, sizeof *loop);
     loop->owner = pthread_self();
     loop->letters_end = &loop->letters;
-    loop->armed_ns = loop->last_ran_ns = BH_NEVER;
+    loop->armed_ns = BH_NEVER;
     bh_list_init(&loop->deferred);
     bh_list_init(&loop->waiters);
     bh_list_init(&loop->handles);
@@ -72,24 +71,19 @@ void bh_loop_wake_by(bh_loop *loop, uint64_t due_ns) {
 }
 
 void bh_loop_collect(bh_loop *loop) {
-    bh_letter *newest = bh_inbox_take(&loop->inbox), *oldest = NULL;
-    if (!newest)
+    bh_batch batch = bh_handoff_take(&loop->inbox.letters);
+    if (!batch.count)
         return;
-    for (bh_letter *letter = newest, *older; letter; letter = older) {
-        older = letter->next;
-        letter->next = oldest;
-        oldest = letter;
-        loop->letter_count++;
-    }
-    *loop->letters_end = oldest;
-    loop->letters_end = &newest->next;
+    *loop->letters_end = batch.oldest;
+    loop->letters_end = &batch.newest->next;
+    loop->letter_count += batch.count;
 }
 
 static void open_letters(bh_loop *loop) {
     bh_loop_collect(loop);
     for (size_t batch = loop->letter_count; batch; batch--) {
-        bh_letter *letter = loop->letters;
-        loop->letters = letter->next;
+        bh_letter *letter = BH_CONTAINER(loop->letters, bh_letter, item);
+        loop->letters = letter->item.next;
         if (!--loop->letter_count)
             loop->letters_end = &loop->letters;
         letter->open(letter);
@@ -136,10 +130,22 @@ static bool has_work(const bh_loop *loop) {
     return loop->letters || !bh_list_empty(&loop->deferred);
 }
 
+// Only for calls that are out, and only if there are no descriptors, which spinning would not see.
+static bool would_spin(const bh_loop *loop) {
+    return bh_spinner_willing(&loop->spinner) && loop->holds && !loop->watchers;
+}
+
+// One step at a time, with a turn after each, so that alarms stay on time.
+static bool spin(bh_loop *loop) {
+    if (!would_spin(loop))
+        return false;
+    if (!has_work(loop) && !bh_handoff_has_items(&loop->inbox.letters))
+        bh_spinner_step(&loop->spinner, &loop->inbox.letters);
+    return true;
+}
+
 static int wait_for_events(bh_loop *loop, struct epoll_event *events) {
-    bool awake = has_work(loop) || (bh_spin_pays(loop->last_ran_ns, loop->last_wait_ns) &&
-                                    !loop->watchers && bh_spin_until_set(&loop->inbox.top));
-    if (awake || !bh_inbox_sleep(&loop->inbox))
+    if (spin(loop) || has_work(loop) || !bh_inbox_sleep(&loop->inbox))
         return loop->watchers ? epoll_wait(loop->epoll_fd, events, EVENTS_PER_TURN, 0) : 0;
     bh_loop_wake_by(loop, bh_agenda_next_ns(&loop->alarms));
     int count = epoll_wait(loop->epoll_fd, events, EVENTS_PER_TURN, -1);
@@ -147,26 +153,23 @@ static int wait_for_events(bh_loop *loop, struct epoll_event *events) {
     return count;
 }
 
-typedef struct {
-    uint64_t started_ns, ended_ns;
-    bool saw_descriptors;
-} turn_report;
-
-static turn_report turn(bh_loop *loop, struct epoll_event *events, int event_count) {
-    turn_report report = {.started_ns = bh_now_ns()};
-    if (loop->armed_ns <= report.started_ns)
+// Returns whether any descriptor was ready.
+static bool turn(bh_loop *loop, struct epoll_event *events, int event_count) {
+    uint64_t started_ns = bh_now_ns();
+    if (loop->armed_ns <= started_ns)
         loop->armed_ns = BH_NEVER;
-    bh_lag_begin_turn(&loop->lag, report.started_ns);
-    report.saw_descriptors = report_events(loop, events, event_count);
+    bh_lag_begin_turn(&loop->lag, started_ns);
+    bool saw_descriptors = report_events(loop, events, event_count);
     open_letters(loop);
     run_deferred(loop);
-    if (ring_alarms(loop, report.started_ns)) {
+    if (ring_alarms(loop, started_ns)) {
         open_letters(loop);
         run_deferred(loop);
     }
-    report.ended_ns = bh_now_ns();
-    bh_lag_end_turn(&loop->lag, report.ended_ns);
-    return report;
+    uint64_t ended_ns = bh_now_ns();
+    bh_lag_end_turn(&loop->lag, ended_ns);
+    bh_spinner_begin_wait(&loop->spinner, ended_ns);
+    return saw_descriptors;
 }
 
 static bh_context *enter(bh_loop *loop, const char *function) {
@@ -179,11 +182,13 @@ static bh_context *enter(bh_loop *loop, const char *function) {
     return bh_context_swap(NULL);
 }
 
-// A nested loop is asleep whenever its host has the thread. `unfinished` gives an edge-triggered
-// host a new edge for descriptors that may still be ready.
+// When its host has the thread, a nested loop is either asleep or has rung its own bell to be
+// dispatched again. `unfinished` gives an edge-triggered host a new edge for descriptors that may
+// still be ready.
 static void hand_back_to_host(bh_loop *loop, bool unfinished) {
     bh_loop_wake_by(loop, bh_agenda_next_ns(&loop->alarms));
-    if (unfinished || has_work(loop) || !bh_inbox_sleep(&loop->inbox))
+    loop->polled_by_host = would_spin(loop);
+    if (unfinished || loop->polled_by_host || has_work(loop) || !bh_inbox_sleep(&loop->inbox))
         bh_inbox_ring(&loop->inbox);
 }
 
@@ -209,14 +214,10 @@ bool bh_loop_pending(bh_loop *loop) {
 bool bh_loop_run_until(bh_loop *loop, const bool *finished, const char *function) {
     bh_context *outer = enter(loop, function);
     struct epoll_event events[EVENTS_PER_TURN];
-    uint64_t idle_since_ns = 0;
     while (!*finished && pending(loop)) {
         if (loop->stopping && atomic_exchange(&loop->stopping, false))
             break;
-        turn_report report = turn(loop, events, wait_for_events(loop, events));
-        if (idle_since_ns)
-            loop->last_wait_ns = report.started_ns - idle_since_ns;
-        idle_since_ns = report.ended_ns;
+        turn(loop, events, wait_for_events(loop, events));
     }
     leave(loop, outer, loop->watchers > 0);
     return *finished;
@@ -244,8 +245,11 @@ int bh_loop_fd(bh_loop *loop) {
 void bh_loop_dispatch(bh_loop *loop) {
     bh_context *outer = enter(loop, __func__);
     struct epoll_event events[EVENTS_PER_TURN];
-    turn_report report = turn(loop, events, epoll_wait(loop->epoll_fd, events, EVENTS_PER_TURN, 0));
-    leave(loop, outer, report.saw_descriptors);
+    // Reading the events is what makes the descriptor quiet again, which a spinning loop can put
+    // off.
+    bool spun = loop->polled_by_host && spin(loop);
+    int event_count = spun ? 0 : epoll_wait(loop->epoll_fd, events, EVENTS_PER_TURN, 0);
+    leave(loop, outer, turn(loop, events, event_count));
 }
 
 static bool evict_one(bh_link *tenants) {

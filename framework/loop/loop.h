@@ -3,6 +3,7 @@
 #define BH_LOOP_LOOP_H
 
 #include "base/agenda.h"
+#include "base/spin.h"
 #include "loop/inbox.h"
 #include "loop/lag.h"
 
@@ -36,13 +37,13 @@ struct bh_loop {
     /// Letters that are sure to come, and watchers. They keep `bh_loop_run` going.
     size_t holds;
     /// Letters taken from the inbox, oldest first.
-    bh_letter *letters, **letters_end;
+    bh_item *letters, **letters_end;
     size_t letter_count;
     bh_link deferred;
     bool turning, nested, closing;
     atomic_bool stopping;
-    /// How long the last task delivered here ran, and the last wait took. They decide on spinning.
-    uint64_t last_ran_ns, last_wait_ns;
+    bh_spinner spinner;
+    bool polled_by_host; ///< It left its descriptor readable, to spin through the host's loop.
     /// The pool layer's table of calls.
     struct bh_caller *caller;
 

@@ -13,15 +13,20 @@ typedef enum {
     BH_CALL_ENDED,
 } bh_call_state;
 
-/// Its memory belongs to the caller's loop. The first two cache lines travel to the worker and
-/// back, under the gate's lock until the call has ended. Only the loop touches the third.
+typedef struct bh_stub bh_stub;
+
+/// The part of a call that travels to the worker and back, under the gate's lock until the call has
+/// ended. Its memory belongs to the caller's loop.
 typedef struct bh_call {
-    _Alignas(BH_CACHE_LINE) union {
-        struct bh_call *next; ///< In the intake, or among the loop's spare calls.
-        bh_link link;         ///< In the queue.
-        bh_letter letter;     ///< Once it has ended.
+    _Alignas(2 * BH_CACHE_LINE) union {
+        bh_item item;     ///< In the intake.
+        bh_link link;     ///< In the queue.
+        bh_letter letter; ///< Once it has ended.
     };
-    int (*work)(bh_job *job, void *data);
+    union {
+        int (*work)(bh_job *job, void *data);
+        uint64_t released; ///< Once it has ended: the gate's count at the time.
+    };
     void *data;
     bh_pool *pool;
     bh_context *context;
@@ -41,16 +46,25 @@ typedef struct bh_call {
     };
     uint64_t deadline_ns;
     bh_loop *loop;
-    void (*done)(const bh_result *result, void *user);
-    void *user;
-    void (*free_data)(void *data);
-
-    bh_alarm alarm;
-    bh_listener listener;
-    uint64_t serial; ///< What its ticket must match. Zero while it is spare.
+    bh_stub *stub;
 } bh_call;
 
-_Static_assert(sizeof(bh_call) <= (size_t)3 * BH_CACHE_LINE, "a call fits three cache lines");
+_Static_assert(sizeof(bh_call) == (size_t)2 * BH_CACHE_LINE, "a hand-off fetches two cache lines");
+
+/// The part that stays with the loop. It is kept apart in memory, because a core that reads a line
+/// also takes the ones after it.
+struct bh_stub {
+    bh_call *call;
+    uint64_t serial; ///< What its ticket must match. Zero while it is spare.
+    void (*done)(const bh_result *result, void *user);
+    union {
+        void *user;
+        bh_stub *next_spare;
+    };
+    void (*free_data)(void *data);
+    bh_alarm alarm;
+    bh_listener listener;
+};
 
 typedef enum {
     BH_HOOK_NONE,

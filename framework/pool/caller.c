@@ -1,6 +1,6 @@
 // The loop's side of a call: its memory, its submission, its deadline and its delivery.
 #include "pool/gate.h"
-#include "pool/group.h"
+#include "pool/tabs.h"
 
 enum {
     CALLS_PER_BLOCK = 64,
@@ -10,15 +10,17 @@ enum {
 
 typedef struct block {
     bh_call calls[CALLS_PER_BLOCK];
+    bh_stub stubs[CALLS_PER_BLOCK];
     struct block *next;
 } block;
 
 /// Calls keep their memory until the loop is freed, so an old ticket is always safe to look at.
 typedef struct bh_caller {
-    bh_call *spare;
+    bh_stub *spare;
     uint64_t last_serial;
     block *blocks;
     bh_tenant canceller, freer;
+    bh_tabs tabs;
 } caller;
 
 typedef struct {
@@ -27,21 +29,21 @@ typedef struct {
 } delivery;
 
 static void on_deadline(bh_alarm *alarm) {
-    bh_call *call = BH_CONTAINER(alarm, bh_call, alarm);
+    bh_call *call = BH_CONTAINER(alarm, bh_stub, alarm)->call;
     bh_lag *lag = &call->loop->lag;
     bh_lag_note(lag, bh_excess(lag->turn_started_ns, call->deadline_ns));
     bh_gate_stop(call, BH_STOP_IF_LATE);
 }
 
 static void on_request_cancelled(bh_listener *listener) {
-    bh_gate_stop(BH_CONTAINER(listener, bh_call, listener), BH_STOP_IF_HARMLESS);
+    bh_gate_stop(BH_CONTAINER(listener, bh_stub, listener)->call, BH_STOP_IF_HARMLESS);
 }
 
 static void cancel_all(bh_tenant *tenant) {
     for (block *each = BH_CONTAINER(tenant, caller, canceller)->blocks; each; each = each->next)
         for (int i = 0; i < CALLS_PER_BLOCK; i++)
-            if (each->calls[i].serial)
-                bh_gate_stop(&each->calls[i], BH_STOP_ALWAYS);
+            if (each->stubs[i].serial)
+                bh_gate_stop(each->stubs[i].call, BH_STOP_ALWAYS);
 }
 
 static void free_all(bh_tenant *tenant) {
@@ -63,10 +65,10 @@ static bool open_table(bh_loop *loop) {
     return true;
 }
 
-static void make_spare(caller *table, bh_call *call) {
-    call->serial = 0;
-    call->next = table->spare;
-    table->spare = call;
+static void make_spare(caller *table, bh_stub *stub) {
+    stub->serial = 0;
+    stub->next_spare = table->spare;
+    table->spare = stub;
 }
 
 static bool add_block(bh_loop *loop) {
@@ -78,10 +80,13 @@ static bool add_block(bh_loop *loop) {
         return false;
     added->next = loop->caller->blocks;
     loop->caller->blocks = added;
-    for (int i = CALLS_PER_BLOCK - 1; i >= 0; i--) {
-        added->calls[i] = (bh_call){
-            .loop = loop, .alarm.ring = on_deadline, .listener.cancelled = on_request_cancelled};
-        make_spare(loop->caller, &added->calls[i]);
+    for (size_t i = 0; i < CALLS_PER_BLOCK; i++) {
+        bh_call *call = &added->calls[i];
+        bh_stub *stub = &added->stubs[i];
+        *call = (bh_call){.loop = loop, .stub = stub};
+        *stub = (bh_stub){
+            .call = call, .alarm.ring = on_deadline, .listener.cancelled = on_request_cancelled};
+        make_spare(loop->caller, stub);
     }
     return true;
 }
@@ -89,10 +94,10 @@ static bool add_block(bh_loop *loop) {
 static bh_call *take_spare(bh_loop *loop) {
     if ((!loop->caller || !loop->caller->spare) && !add_block(loop))
         return NULL;
-    bh_call *call = loop->caller->spare;
-    loop->caller->spare = call->next;
-    call->serial = ++loop->caller->last_serial;
-    return call;
+    bh_stub *stub = loop->caller->spare;
+    loop->caller->spare = stub->next_spare;
+    stub->serial = ++loop->caller->last_serial;
+    return stub->call;
 }
 
 static void fill(bh_call *call, bh_pool *pool, const bh_task *task, uint64_t now_ns) {
@@ -109,9 +114,9 @@ static void fill(bh_call *call, bh_pool *pool, const bh_task *task, uint64_t now
     call->abandoned = false;
     call->expiry.link.next = NULL;
     call->deadline_ns = now_ns + timeout_ms * BH_MS;
-    call->done = task->done;
-    call->user = task->user;
-    call->free_data = task->free_data;
+    call->stub->done = task->done;
+    call->stub->user = task->user;
+    call->stub->free_data = task->free_data;
     call->context = NULL;
 }
 
@@ -125,17 +130,27 @@ static bh_status join_request(bh_call *call, bh_context *request, bool detached)
     return call->deadline_ns <= call->submitted_ns ? BH_EXPIRED : BH_OK;
 }
 
+// The loop's side is set up first, because once the call is in, a worker takes its cache lines
+// away.
 static bh_status enter_gate(bh_call *call, const bh_task *task) {
     bh_pool *pool = call->pool;
-    bh_context *request = bh_context_current();
+    bh_context *request = bh_current_context;
     bh_status status = request ? join_request(call, request, task->detached) : BH_OK;
     if (status != BH_OK) {
         bh_gate_count_refusal(pool, status, call->submitted_ns);
         return status;
     }
-    bh_pool *lender = pool->gate->lender;
+    bh_alarm_set(call->loop, &call->stub->alarm, call->deadline_ns);
+    if (request)
+        bh_context_listen(call->context, &call->stub->listener);
+    bh_pool *lender = pool->lender;
     bh_job *host = lender && lender != pool ? bh_job_current() : NULL;
     return host && host->pool == lender ? bh_gate_run_as_guest(call, host) : bh_gate_admit(call);
+}
+
+static void stop_watching(bh_call *call) {
+    bh_alarm_clear(&call->stub->alarm);
+    bh_list_remove(&call->stub->listener.link);
 }
 
 static bh_status refuse(const bh_task *task, bh_status status) {
@@ -158,19 +173,18 @@ bh_status bh_submit(bh_pool *pool, bh_loop *loop, const bh_task *task) {
         return refuse(task, status);
     }
     fill(call, pool, task, now_ns);
-    bh_ticket ticket = {call, call->serial};
+    bh_ticket ticket = {call, call->stub->serial};
     if (task->ticket)
         *task->ticket = ticket;
     bh_status status = enter_gate(call, task);
     if (status != BH_OK) {
+        stop_watching(call);
         bh_context_release(call->context);
-        make_spare(loop->caller, call);
+        make_spare(loop->caller, call->stub);
         return refuse(task, status);
     }
+    bh_tabs_retain(&loop->caller->tabs, pool);
     loop->holds++;
-    bh_alarm_set(loop, &call->alarm, call->deadline_ns);
-    if (call->context)
-        bh_context_listen(call->context, &call->listener);
     return BH_OK;
 }
 
@@ -179,7 +193,7 @@ void bh_cancel(bh_loop *loop, bh_ticket ticket) {
     bh_call *call = ticket.call;
     if (call && call->loop != loop)
         bh_misuse(__func__, "was given a ticket from another loop");
-    if (call && call->serial == ticket.serial)
+    if (call && call->stub->serial == ticket.serial)
         bh_gate_stop(call, BH_STOP_ALWAYS);
 }
 
@@ -200,33 +214,32 @@ bh_value bh_result_take_data(const bh_result *result) {
     bh_call *call = BH_CONTAINER(result, delivery, result)->call;
     if (!call->data)
         return bh_value_of(NULL, NULL);
-    bh_value data = bh_value_of(call->data, call->free_data);
-    call->free_data = NULL;
+    bh_value data = bh_value_of(call->data, call->stub->free_data);
+    call->stub->free_data = NULL;
     return data;
 }
 
 void bh_call_deliver(bh_letter *letter) {
     bh_call *call = BH_CONTAINER(letter, bh_call, letter);
     bh_loop *loop = call->loop;
-    bh_pool *pool = call->pool;
-    bh_alarm_clear(&call->alarm);
-    bh_list_remove(&call->listener.link);
+    stop_watching(call);
     delivery parcel = {.result = result_of(call), .call = call};
     uint64_t delay_ns = bh_excess(bh_now_ns(), call->ended_ns);
-    bh_shared_histogram_record(&pool->delivery, delay_ns);
+    bh_tabs_deliver(&loop->caller->tabs, loop, call->pool, delay_ns);
     bh_lag_note(&loop->lag, delay_ns);
-    loop->last_ran_ns = parcel.result.ran_ns;
+    bh_spinner_note_call(&loop->spinner, parcel.result.ran_ns);
+    bh_gate_note_delivery(call);
     loop->holds--;
 
-    bh_context *outer = bh_context_swap(call->context);
-    if (call->done)
-        call->done(&parcel.result, call->user);
-    bh_context_swap(outer);
+    bh_current_context = call->context;
+    if (call->stub->done)
+        call->stub->done(&parcel.result, call->stub->user);
+    bh_current_context = NULL;
     if (!call->abandoned || !bh_gate_bequeath(call)) {
-        if (call->free_data)
-            call->free_data(call->data);
-        bh_context_release(call->context);
+        if (call->stub->free_data)
+            call->stub->free_data(call->data);
+        if (call->context)
+            bh_context_release(call->context);
     }
-    make_spare(loop->caller, call);
-    bh_pool_release(pool);
+    make_spare(loop->caller, call->stub);
 }

@@ -1,7 +1,6 @@
 #include "pool/gate.h"
 
 #include "base/thread.h"
-#include "pool/group.h"
 
 #include <string.h>
 
@@ -62,18 +61,9 @@ static void dequeue(bh_gate *gate, bh_call *call, uint64_t now_ns) {
 }
 
 void bh_gate_collect(bh_gate *gate) {
-    if (!gate->intake)
-        return;
-    bh_call *oldest = NULL;
-    for (bh_call *call = atomic_exchange(&gate->intake, NULL), *older; call; call = older) {
-        older = call->next;
-        __builtin_prefetch(&call->deadline_ns, 1);
-        call->next = oldest;
-        oldest = call;
-    }
-    for (bh_call *call = oldest, *newer; call; call = newer) {
-        newer = call->next;
-        enqueue(gate, call);
+    for (bh_item *item = bh_handoff_take(&gate->intake).oldest, *newer; item; item = newer) {
+        newer = item->next;
+        enqueue(gate, BH_CONTAINER(item, bh_call, item));
     }
 }
 
@@ -99,6 +89,7 @@ static bh_inbox *send_back(bh_call *call, bh_status status, uint64_t now_ns) {
     call->state = BH_CALL_ENDED;
     call->status = (uint8_t)status;
     call->ended_ns = bh_max(now_ns, bh_max(call->submitted_ns, call->started_ns));
+    call->released = atomic_load_explicit(&call->pool->gate->released, memory_order_relaxed);
     call->letter.open = bh_call_deliver;
     bh_inbox *inbox = &call->loop->inbox;
     return bh_inbox_push(inbox, &call->letter) ? inbox : NULL;
@@ -211,7 +202,7 @@ bool bh_gate_bequeath(bh_call *call) {
     bh_job *job = call->job;
     if (job) {
         job->call = NULL;
-        job->free_data = call->free_data;
+        job->free_data = call->stub->free_data;
     }
     pthread_mutex_unlock(&gate->lock);
     return job != NULL;
@@ -254,7 +245,6 @@ static bh_status admit_under_lock(bh_gate *gate, bh_call *call) {
         pthread_mutex_unlock(&gate->lock);
         return status;
     }
-    bh_pool_retain(call->pool);
     enqueue(gate, call);
     raise_watermark(gate);
     gate->executor->attend(gate->executor);
@@ -266,12 +256,8 @@ bh_status bh_gate_admit(bh_call *call) {
     uint64_t watermark = atomic_load_explicit(&gate->watermark, memory_order_relaxed);
     if (!watermark || !take_slot_below(gate, watermark))
         return admit_under_lock(gate, call);
-    bh_pool_retain(call->pool);
-    void *newest = atomic_load_explicit(&gate->intake, memory_order_relaxed);
-    do
-        call->next = newest;
-    while (!atomic_compare_exchange_weak(&gate->intake, &newest, call));
-    if (gate->unattended) {
+    bh_handoff_push(&gate->intake, &call->item);
+    if (gate->intake.flag) {
         pthread_mutex_lock(&gate->lock);
         gate->executor->attend(gate->executor);
     }
@@ -282,7 +268,7 @@ bh_status bh_gate_admit(bh_call *call) {
 
 static void begin(bh_gate *gate, bh_call *call, bh_job *job, uint64_t now_ns) {
     bh_pool *pool = call->pool;
-    bool lends = pool == gate->lender;
+    bool lends = pool == pool->lender;
     job->pool = pool;
     job->work = call->work;
     job->data = call->data;
@@ -363,7 +349,6 @@ bh_status bh_gate_run_as_guest(bh_call *call, bh_job *host) {
         pthread_mutex_unlock(&gate->lock);
         return status;
     }
-    bh_pool_retain(pool);
     pool->ledger.accepted++;
     bh_histogram_record(&pool->ledger.queue_wait, 0);
     begin(gate, call, &job, call->submitted_ns);

@@ -47,11 +47,8 @@ struct bh_gate {
     _Alignas(BH_CACHE_LINE) _Atomic uint64_t admitted;
     _Atomic uint64_t released_seen; ///< An old value of `released`, to save fetching its line.
     _Atomic uint64_t watermark;
-    /// The pool whose tasks lend their threads to the calls that they submit, or NULL. Constant.
-    bh_pool *lender;
 
-    _Alignas(BH_CACHE_LINE) void *_Atomic intake; ///< Calls, newest first.
-    atomic_bool unattended;
+    bh_handoff intake; ///< Its flag is `unattended`.
 
     _Alignas(BH_CACHE_LINE) _Atomic uint64_t released;
 
@@ -67,12 +64,15 @@ struct bh_gate {
     /// the threads that are in a destructor of the user's.
     uint32_t workers, runners, tidying;
     bool shared, closed;
-    bool swept; ///< The time allowed for closing is over.
+    bool unattended; ///< A copy, so that the executor can read it without taking the line from
+                     ///< callers.
+    bool swept;      ///< The time allowed for closing is over.
     bh_executor *executor;
     pthread_cond_t job_changed;
     bh_helper helper;
     /// Queued calls that are due before one ahead of them. The rest expire from the queue's head.
     bh_agenda out_of_order;
+    bh_pool *lender; ///< For the pools that are added to it.
     bh_group *group;
     bh_gate *next_in_group;
     char name[BH_NAME_SIZE];
@@ -103,6 +103,13 @@ typedef enum {
 /// Ends a call: as expired or timed out if its deadline has passed, and otherwise as cancelled.
 void bh_gate_stop(bh_call *call, bh_stop when);
 
+/// Passes on what a delivered call knows of released slots, which saves its caller fetching that.
+static inline void bh_gate_note_delivery(const bh_call *call) {
+    bh_gate *gate = call->pool->gate;
+    if (call->released > atomic_load_explicit(&gate->released_seen, memory_order_relaxed))
+        atomic_store_explicit(&gate->released_seen, call->released, memory_order_relaxed);
+}
+
 /// For an abandoned call that has been delivered. True if its job took over its data and context.
 bool bh_gate_bequeath(bh_call *call);
 
@@ -111,8 +118,13 @@ bool bh_gate_bequeath(bh_call *call);
 /// Moves the intake to the queue.
 void bh_gate_collect(bh_gate *gate);
 
-static inline bool bh_gate_has_calls(const bh_gate *gate) {
-    return gate->waiting || gate->intake;
+static inline bool bh_gate_has_calls(bh_gate *gate) {
+    return gate->waiting || bh_handoff_has_items(&gate->intake);
+}
+
+static inline void bh_gate_set_unattended(bh_gate *gate, bool unattended) {
+    if (gate->unattended != unattended)
+        gate->intake.flag = gate->unattended = unattended;
 }
 
 /// How many of a pool's calls are waiting for a thread, rather than on their way to a free one.

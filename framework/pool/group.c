@@ -142,6 +142,7 @@ bh_pool *bh_group_add_pool(bh_group *group, const bh_pool_options *settings, bh_
     }
     if (lends)
         gate->lender = pool;
+    pool->lender = gate->lender;
     bh_group_retain(group);
     pool->next_in_group = group->pools;
     while (!atomic_compare_exchange_weak(&group->pools, &pool->next_in_group, pool)) {
@@ -240,7 +241,7 @@ size_t bh_group_close(bh_group *group, uint32_t grace_ms, const char *source) {
     set_joining(group, false);
     join_ended(group);
     for (bh_pool *pool = group->pools; pool; pool = pool->next_in_group)
-        bh_pool_release(pool);
+        bh_pool_release(pool, 1);
     bh_group_release(group);
     return left_behind;
 }

@@ -13,8 +13,8 @@ bh_group *bh_group_new(void);
 bh_gate *bh_group_add_gate(bh_group *group, const bh_pool_options *size, bool shared,
                            bh_error *error);
 
-/// Adds a pool whose calls go through `gate`. If it `lends` its threads, it must be added before
-/// the gate is used. NULL on failure.
+/// Adds a pool whose calls go through `gate`. If it `lends` its threads, it must be the gate's
+/// first. NULL on failure.
 bh_pool *bh_group_add_pool(bh_group *group, const bh_pool_options *settings, bh_gate *gate,
                            bool lends, bh_error *error);
 
@@ -37,8 +37,8 @@ static inline void bh_pool_retain(bh_pool *pool) {
         bh_group_retain(pool->group);
 }
 
-static inline void bh_pool_release(bh_pool *pool) {
-    if (atomic_fetch_sub(&pool->references, 1) == 1)
+static inline void bh_pool_release(bh_pool *pool, size_t references) {
+    if (atomic_fetch_sub(&pool->references, references) == references)
         bh_group_release(pool->group);
 }
 

@@ -17,7 +17,8 @@ bh_job *bh_job_current(void) {
 }
 
 int bh_job_run(bh_job *job) {
-    bh_context *outer = bh_context_swap(job->context);
+    bh_context *outer = bh_current_context;
+    bh_current_context = job->context;
     current = job;
     int (*before)(bh_job *) = job->pool->before;
     int error = before ? before(job) : 0;
@@ -26,7 +27,7 @@ int bh_job_run(bh_job *job) {
     if (job->armed)
         bh_job_disarm(job);
     current = job->host;
-    bh_context_swap(outer);
+    bh_current_context = outer;
     return error;
 }
 

@@ -6,5 +6,6 @@ core_sources += files(
   'job.c',
   'pool.c',
   'sample.c',
+  'tabs.c',
   'workers.c',
 )

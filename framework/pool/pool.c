@@ -13,6 +13,8 @@ bh_pool *bh_pool_new(const bh_pool_options *settings, bh_gate *gate, bh_group *g
     if (!pool)
         return NULL;
     *pool = (bh_pool){.settings = *settings, .gate = gate, .group = group, .references = 1};
+    static atomic_uint made;
+    pool->number = made++;
     pool->settings.name = strdup(settings->name);
     pool->settings.url = settings->url ? strdup(settings->url) : NULL;
     if (pool->settings.name && (pool->settings.url || !settings->url))

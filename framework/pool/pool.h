@@ -25,8 +25,12 @@ typedef struct {
 
 struct bh_pool {
     bh_pool_options settings;
+    unsigned number; ///< Counts up through the process.
     bh_gate *gate;
     bh_group *group;
+    /// The pool on the same gate whose tasks lend their threads to the calls that they submit. It
+    /// may be this one, or NULL.
+    bh_pool *lender;
     bh_pool *next_in_group;
     int (*_Atomic before)(bh_job *job);
     struct bh_attached *_Atomic attachments;

@@ -1,12 +1,20 @@
 // The executor that runs calls on threads. All of its state is under the gate's lock.
 //
-// A worker is running a call, looking for one, or parked. One that is spinning, or has been woken
-// or created and has not arrived yet, is looking, and while one looks nobody else is woken.
-// Whenever the lock is released with calls waiting, somebody is looking or every thread is in use:
-// a worker that takes a call and leaves others behind summons the next worker before it runs its
-// own. So a burst costs the caller one wake-up, and still no call waits while a worker sleeps.
+// The invariant: whenever the lock is released with calls waiting, a worker is awake and looking
+// for them, or every thread is in use. While one looks, nobody else is woken. A worker that takes a
+// call and leaves others behind summons the next before it runs its own. So a burst costs the
+// caller one wake-up, and still no call waits while the pool's free workers all sleep.
 //
-// The most recently parked worker is woken first. That keeps caches warm, and lets the rest retire.
+// A worker that is not running a call is in one of four states.
+//
+//   summoned     Woken or created, and not yet arrived. It counts as looking.
+//   spinning     Watching the intake, as long as that pays. At most one. It counts as looking.
+//   standing by  Awake behind another worker, whose tasks are so quick that sharing them would only
+//                make the two fight over the lock. It steps in once calls stop finishing, as they
+//                do when one of those tasks blocks. At most one. It counts as looking only while a
+//                call runs, so an idle pool never depends on it.
+//   parked       Asleep. The most recent is woken first, which keeps caches warm and lets the rest
+//                retire.
 #include "pool/workers.h"
 
 #include "base/spin.h"
@@ -14,18 +22,33 @@
 #include "pool/group.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <semaphore.h>
 #include <string.h>
 
 /// After a thread could not be created, how long the pool makes do before it tries again.
 #define RETRY_CREATION_NS (100 * BH_MS)
 
+enum {
+    /// Tasks that are shorter than this finish sooner on one worker than shared between two.
+    QUICK_TASK_NS = 1000,
+    /// With no call finished for this many looks, or this long, a worker that stands by steps in.
+    STALL_LOOKS = 8,
+    STALL_NS = 10000,
+    /// How long after the last backlog a worker still stands by.
+    STAND_BY_NS = 1000000,
+    LOOKS_PER_STAND = 16,
+};
+
 typedef struct {
     bh_executor executor;
     bh_gate *gate;
     uint32_t minimum, stack_kb, retiring, looking, last_number;
-    bool spinning;
-    bh_link parked; ///< The most recent last.
+    bool spinning, standing_by;
+    const void *last_starter; ///< The worker that started the latest call.
+    uint64_t backlog_ns;      ///< When a worker last left calls behind.
+    uint64_t recent_run_ns;   ///< A moving average, in which no task counts for more than a few.
+    bh_link parked;           ///< The most recent last.
     uint64_t idle_ns, retry_creation_ns;
     int creation_error;
 } crew;
@@ -36,7 +59,8 @@ typedef struct {
     bh_link link, resources;
     sem_t wake;
     bool retired;
-    uint64_t parked_ns, last_ran_ns, last_wait_ns;
+    uint64_t parked_ns;
+    bh_spinner spinner;
     /// A loop to wake as soon as the lock is released.
     bh_inbox *asleep;
     bh_job job;
@@ -50,7 +74,7 @@ static int create_worker(crew *team, uint32_t number) {
     int error = ENOMEM;
     worker *hired = malloc(sizeof *hired);
     if (hired) {
-        *hired = (worker){.crew = team, .number = number, .last_ran_ns = BH_NEVER};
+        *hired = (worker){.crew = team, .number = number};
         hired->job.resources = &hired->resources;
         bh_list_init(&hired->resources);
         sem_init(&hired->wake, 0, 0);
@@ -102,13 +126,13 @@ static void unlock_and_summon(crew *team) {
     worker *woken = NULL;
     for (;;) {
         bool any_parked = !bh_list_empty(&team->parked);
-        bool unattended = !team->looking && (any_parked || serving(team) < gate->limit);
+        bool watched = team->looking || (team->standing_by && gate->running);
+        bool unattended = !watched && (any_parked || serving(team) < gate->limit);
         // Published before the intake is read. With calls in the queue there is no need to read it.
-        if (unattended && !gate->waiting && !gate->unattended)
-            gate->unattended = true;
+        if (unattended && !gate->waiting)
+            bh_gate_set_unattended(gate, true);
         bool summon = unattended && bh_gate_has_calls(gate) && (any_parked || may_create(team));
-        if (gate->unattended != (unattended && !summon))
-            gate->unattended = unattended && !summon;
+        bh_gate_set_unattended(gate, unattended && !summon);
         if (!summon)
             break;
         team->looking++;
@@ -145,14 +169,18 @@ static void free_inherited(worker *self) {
 
 // Returns the time.
 static uint64_t run_call(worker *self) {
-    bh_gate *gate = self->crew->gate;
+    crew *team = self->crew;
+    bh_gate *gate = team->gate;
     unlock(self);
     int error = bh_job_run(&self->job);
     uint64_t returned_ns = bh_now_ns();
     bool waited = pthread_mutex_trylock(&gate->lock) != 0;
     if (waited)
         pthread_mutex_lock(&gate->lock);
-    self->last_ran_ns = bh_excess(returned_ns, self->job.started_ns);
+    uint64_t ran_ns = bh_excess(returned_ns, self->job.started_ns);
+    bh_spinner_note_call(&self->spinner, ran_ns);
+    team->recent_run_ns =
+        (7 * team->recent_run_ns + bh_min(ran_ns, UINT64_C(5) * QUICK_TASK_NS)) / 8;
     self->asleep = bh_gate_finish(gate, &self->job, error, returned_ns);
     if (self->job.call)
         return waited ? bh_now_ns() : returned_ns;
@@ -160,16 +188,38 @@ static uint64_t run_call(worker *self) {
     return bh_now_ns();
 }
 
-static bool spin(worker *self) {
+static void spin(worker *self) {
     crew *team = self->crew;
     team->spinning = true;
     team->looking++;
     unlock(self);
-    bool found = bh_spin_until_set(&team->gate->intake);
+    while (!bh_spinner_step(&self->spinner, &team->gate->intake) &&
+           bh_spinner_willing(&self->spinner)) {
+    }
     pthread_mutex_lock(&team->gate->lock);
     team->spinning = false;
     team->looking--;
-    return found;
+}
+
+// Returns whether calls stopped finishing.
+static bool stand_by(worker *self) {
+    crew *team = self->crew;
+    bh_gate *gate = team->gate;
+    team->standing_by = true;
+    uint64_t released = gate->released, moved_ns = bh_now_ns();
+    unlock(self);
+    bool stalled = false;
+    for (int looks = 0, in_vain = 0; (looks < LOOKS_PER_STAND || in_vain) && !stalled; looks++) {
+        sched_yield();
+        uint64_t before = released, now_ns = bh_now_ns();
+        released = gate->released;
+        in_vain = released == before ? in_vain + 1 : 0;
+        moved_ns = in_vain ? moved_ns : now_ns;
+        stalled = in_vain == STALL_LOOKS || now_ns - moved_ns >= STALL_NS;
+    }
+    pthread_mutex_lock(&gate->lock);
+    team->standing_by = false;
+    return stalled;
 }
 
 static void park(worker *self, uint64_t now_ns) {
@@ -184,26 +234,47 @@ static void park(worker *self, uint64_t now_ns) {
         team->looking--;
 }
 
+// Whether another worker is taking quick calls as fast as they can be taken.
+static bool covered(const worker *self, bool stalled) {
+    const crew *team = self->crew;
+    const bh_gate *gate = team->gate;
+    return team->last_starter != self && team->recent_run_ns < QUICK_TASK_NS && !gate->closed &&
+           ((gate->running && !stalled) || (team->spinning && !gate->waiting));
+}
+
+static bool start_call(worker *self, uint64_t now_ns) {
+    crew *team = self->crew;
+    if (!bh_gate_start(team->gate, &self->job, now_ns))
+        return false;
+    team->last_starter = self;
+    if (team->gate->waiting)
+        team->backlog_ns = now_ns;
+    return true;
+}
+
 // False when the worker is to stop.
 static bool find_call(worker *self, uint64_t now_ns) {
     crew *team = self->crew;
     bh_gate *gate = team->gate;
-    uint64_t idle_since_ns = now_ns;
-    // A shared gate has no intake to watch.
-    bool may_spin = !gate->shared && bh_spin_pays(self->last_ran_ns, self->last_wait_ns);
-    while (!bh_gate_start(gate, &self->job, now_ns)) {
+    for (bool stalled = false; !self->retired; now_ns = bh_now_ns()) {
+        bool spare = covered(self, stalled);
+        if (!spare && start_call(self, now_ns))
+            return true;
         if (gate->closed)
-            return false;
-        if (may_spin && !team->spinning)
-            may_spin = spin(self);
+            break;
+        stalled = false;
+        bh_spinner_begin_wait(&self->spinner, now_ns);
+        // A shared gate has no intake to watch.
+        if (!spare && !team->spinning && !gate->shared && bh_spinner_willing(&self->spinner))
+            spin(self);
+        else if (spare && !team->standing_by &&
+                 (now_ns < team->backlog_ns + STAND_BY_NS ||
+                  (!team->looking && bh_gate_has_calls(gate))))
+            stalled = stand_by(self);
         else
             park(self, now_ns);
-        if (self->retired)
-            return false;
-        now_ns = bh_now_ns();
-        self->last_wait_ns = now_ns - idle_since_ns;
     }
-    return true;
+    return false;
 }
 
 static void leave(worker *self) {
@@ -272,6 +343,7 @@ int bh_workers_start(bh_gate *gate, const bh_pool_options *size) {
         return ENOMEM;
     *team = (crew){.executor = {.attend = attend, .tend = tend},
                    .gate = gate,
+                   .recent_run_ns = UINT64_C(5) * QUICK_TASK_NS,
                    .minimum = size->min_threads,
                    .stack_kb = size->stack_kb,
                    .idle_ns = size->idle_ms * BH_MS,

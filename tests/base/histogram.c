@@ -79,7 +79,7 @@ static atomic_int writers_done;
 static void *write_samples(void *unused UNUSED) {
     uint64_t seed = 9;
     for (int i = 0; i < SAMPLES; i++)
-        bh_shared_histogram_record(&shared, random_duration_ns(&seed));
+        bh_shared_histogram_record(&shared, random_duration_ns(&seed), 1);
     writers_done++;
     return NULL;
 }

@@ -2,7 +2,8 @@ test(
   'base',
   executable(
     'test-base',
-    files('agenda.c', 'histogram.c', 'log.c', 'text.c'),
+    files('agenda.c', 'handoff.c', 'histogram.c', 'log.c', 'spin.c', 'text.c'),
+    link_args: '-Wl,--wrap=sched_yield',
     dependencies: test_support_dep,
   ),
   suite: 'base',

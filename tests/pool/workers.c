@@ -92,6 +92,37 @@ TEST(a_worker_that_is_slow_to_retire_keeps_no_call_waiting) {
     latch_open(&may_close);
 }
 
+static atomic_int quick_calls_left;
+
+static int do_nothing(bh_job *job UNUSED, void *data UNUSED) {
+    return 0;
+}
+
+static void keep_streaming(const bh_result *result UNUSED, void *unused UNUSED) {
+    if (--quick_calls_left > 0)
+        bh_submit(pool, rig.loop, &(bh_task){.work = do_nothing, .done = keep_streaming});
+}
+
+// On the held clock every task is quick, so one worker takes them all and another stands by.
+TEST_ROUNDS(tasks_that_block_in_a_stream_of_quick_ones_keep_no_call_waiting, 20) {
+    pool = POOL(.threads = 4, .queue = 100);
+    quick_calls_left = 3000;
+    for (int i = 0; i < 64; i++)
+        keep_streaming(NULL, NULL);
+    probe *held[3];
+    for (int i = 0; i < 3; i++) {
+        while (quick_calls_left > 2500 - i * 40 * round)
+            bh_loop_dispatch(rig.loop);
+        held[i] = SUBMIT(pool, .held = true);
+    }
+    for (int i = 0; i < 3; i++)
+        started(held[i]);
+    ASSERT_STATUS(status_of(submit_quick(pool)), BH_OK);
+    WAIT_UNTIL(
+        (bh_loop_dispatch(rig.loop), stats_of(pool).in_flight == 3 && quick_calls_left <= 0));
+    ck_assert_uint_eq(stats_of(pool).calls[BH_OK], 3000);
+}
+
 TEST(a_trickle_of_calls_does_not_keep_every_thread_alive) {
     pool = POOL(.min_threads = 1, .max_threads = 4, .idle_ms = 4500);
     use_threads(4, take_a_while);

@@ -4,11 +4,11 @@
 #include "support/clock.h"
 
 #include "base/list.h"
-#include "base/spin.h"
 #include "base/thread.h"
 #include "support/sync.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/timerfd.h>
@@ -23,7 +23,6 @@ enum {
 __typeof__(clock_gettime) __real_clock_gettime, __wrap_clock_gettime;
 __typeof__(close) __real_close, __wrap_close;
 __typeof__(pthread_cond_timedwait) __real_pthread_cond_timedwait, __wrap_pthread_cond_timedwait;
-__typeof__(sched_yield) __real_sched_yield, __wrap_sched_yield;
 __typeof__(timerfd_settime) __real_timerfd_settime, __wrap_timerfd_settime;
 
 typedef struct {
@@ -138,12 +137,6 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time) {
         return __real_clock_gettime(clock, time);
     *time = bh_timespec(now_ns());
     return 0;
-}
-
-int __wrap_sched_yield(void) {
-    if (PEEK(held_ns))
-        advance(BH_SPIN_NS);
-    return __real_sched_yield();
 }
 
 int __wrap_pthread_cond_timedwait(pthread_cond_t *cond, pthread_mutex_t *mutex,

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /// Stops the clock at a whole second, so that a slow machine changes nothing. Call it before
-/// starting any thread. A spin still moves the clock by its 20 microseconds, or it would never end.
+/// starting any thread.
 void clock_hold(void);
 
 /// Lets a held clock run on from where it is.

@@ -10,7 +10,6 @@ foreach function : [
   'pthread_cond_timedwait',
   'pthread_create',
   'realloc',
-  'sched_yield',
   'strdup',
   'timerfd_settime',
 ]

@@ -49,7 +49,7 @@ void test_register(const TTest *test, int rounds);
 #define ASSERT_LACKS(text, part) \
     ck_assert_msg(!strstr(text, part), "\"%s\" is in \"%.1500s\"", part, text)
 
-/// Allows for a histogram's bins, and for the spins that move a held clock.
+/// Allows for a histogram's bins.
 #define ASSERT_ABOUT_MS(actual_ns, expected_ms) \
     ck_assert_double_eq_tol((double)(actual_ns) / 1e6, expected_ms, (expected_ms) / 30.0 + 1)
 
