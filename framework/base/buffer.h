@@ -43,9 +43,10 @@ static inline bool bh_buffer_reserve(bh_buffer *buffer, size_t extra) {
 static inline void bh_buffer_add(bh_buffer *buffer, const void *bytes, size_t size) {
     if (!bh_buffer_reserve(buffer, size))
         return;
-    memcpy(buffer->bytes + buffer->size, bytes, size);
+    char *end = buffer->bytes + buffer->size;
     buffer->size += size;
-    buffer->bytes[buffer->size] = '\0';
+    memcpy(end, bytes, size);
+    end[size] = '\0';
 }
 
 static inline void bh_buffer_add_text(bh_buffer *buffer, const char *text) {

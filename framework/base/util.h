@@ -4,6 +4,7 @@
 
 #include <bulkhead/base.h>
 
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -22,6 +23,12 @@ static inline uint64_t bh_max(uint64_t a, uint64_t b) {
 /// `a - b`, or zero if that would be negative.
 static inline uint64_t bh_excess(uint64_t a, uint64_t b) {
     return a > b ? a - b : 0;
+}
+
+/// Gives back a reference, and says whether it was the last. A sole owner needs no atomic write.
+static inline bool bh_release_last(atomic_uint *references) {
+    return atomic_load_explicit(references, memory_order_acquire) == 1 ||
+           atomic_fetch_sub(references, 1) == 1;
 }
 
 /// Aborts over a programmer's mistake.

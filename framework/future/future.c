@@ -99,9 +99,12 @@ void *bh_future_new(bh_loop *loop, const bh_future_kind *kind, size_t size) {
     bh_future *future = malloc(size);
     if (!future)
         return NULL;
-    *future =
-        (bh_future){.kind = kind, .loop = loop, .owner = loop->owner, .handover.run = hand_over};
-    memset(future + 1, 0, size - sizeof *future);
+    // Not all of it, or the compiler would make this calloc, which skips the allocator's fast path.
+    memset(&future->context, 0, size - offsetof(bh_future, context));
+    future->kind = kind;
+    future->loop = loop;
+    future->owner = loop->owner;
+    future->handover.run = hand_over;
     bh_list_init(&future->inputs);
     return future;
 }

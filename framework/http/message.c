@@ -11,6 +11,7 @@ static const struct {
     bh_header_kind kind;
 } known_headers[] = {
     KNOWN("host", HOST),
+    KNOWN("content-type", CONTENT_TYPE),
     KNOWN("date", DATE),
     KNOWN("content-length", CONTENT_LENGTH),
     KNOWN("connection", CONNECTION),
@@ -59,7 +60,7 @@ bh_message *bh_message_retain(bh_message *message) {
 }
 
 void bh_message_release(bh_message *message) {
-    if (!message || atomic_fetch_sub(&message->references, 1) != 1)
+    if (!message || !bh_release_last(&message->references))
         return;
     bh_buffer_clear(&message->head);
     bh_buffer_clear(&message->body);
@@ -154,16 +155,19 @@ bh_message *bh_message_add_header(bh_message *message, const char *name, const c
     bh_buffer_add(&message->head, "", 1);
     bh_buffer_add_text(&message->head, name);
     message->spoilt = !bh_message_end_name(message, start);
-    for (const char *c = value; *c; c++)
-        message->spoilt |= ((unsigned char)*c < ' ' && *c != '\t') || *c == 0x7f;
-    bh_buffer_add(&message->head, value, strlen(value) + 1);
+    const char *end = value;
+    while (((unsigned char)*end >= ' ' && *end != 0x7f) || *end == '\t')
+        end++;
+    message->spoilt |= *end != '\0';
+    bh_buffer_add(&message->head, value, (size_t)(end - value));
+    bh_buffer_add(&message->head, "", 1);
     return message;
 }
 
 static void remove_content_type(bh_message *message) {
     bh_buffer *head = &message->head;
     for (bh_header header = {0}; bh_message_next_header(message, &header);) {
-        if (strcasecmp(header.name, "Content-Type") != 0)
+        if (header.kind != BH_HEADER_CONTENT_TYPE)
             continue;
         size_t start = (size_t)(header.name - 1 - head->bytes);
         memmove(head->bytes + start, head->bytes + header.next, head->size - header.next + 1);
@@ -181,7 +185,8 @@ bh_message *bh_message_set_body(bh_message *message, const char *content_type, c
     bh_buffer_add(&message->body, size ? bytes : "", size);
     if (!content_type)
         return message;
-    remove_content_type(message);
+    if (message->present & BH_HEADER_BIT(CONTENT_TYPE))
+        remove_content_type(message);
     return bh_message_add_header(message, "Content-Type", content_type);
 }
 
@@ -225,14 +230,6 @@ bool bh_message_next_header(const bh_message *message, bh_header *header) {
     header->value_size = strlen(header->value);
     header->next = start + header->name_size + header->value_size + 3;
     return true;
-}
-
-const char *bh_message_find(const bh_message *message, bh_header_kind kind) {
-    if (message->present & 1U << kind)
-        for (bh_header header = {0}; bh_message_next_header(message, &header);)
-            if (header.kind == kind)
-                return header.value;
-    return NULL;
 }
 
 const char *bh_message_header(const bh_message *message, const char *name) {

@@ -13,6 +13,7 @@ typedef enum {
     BH_HEADER_HOP, ///< For this connection only, and of no further interest.
     BH_HEADER_CONNECTION,
     BH_HEADER_CONTENT_LENGTH,
+    BH_HEADER_CONTENT_TYPE,
     BH_HEADER_TRANSFER_ENCODING,
     BH_HEADER_EXPECT,
     BH_HEADER_HOST,
@@ -72,7 +73,13 @@ bh_message *bh_message_set_json_as(bh_message *message, const char *content_type
 bool bh_message_next_header(const bh_message *message, bh_header *header);
 
 /// The first value of that kind, or NULL.
-const char *bh_message_find(const bh_message *message, bh_header_kind kind);
+static inline const char *bh_message_find(const bh_message *message, bh_header_kind kind) {
+    if (message->present & 1U << kind)
+        for (bh_header header = {0}; bh_message_next_header(message, &header);)
+            if (header.kind == kind)
+                return header.value;
+    return NULL;
+}
 
 /// Whether sending the request twice does no more than sending it once.
 bool bh_message_idempotent(const bh_message *request);

@@ -45,7 +45,10 @@ typedef struct {
 } session;
 
 static void count(session *self, bh_http_counter counter) {
-    atomic_fetch_add_explicit(&self->server->counters[counter], 1, memory_order_relaxed);
+    // Only this thread writes these.
+    _Atomic uint64_t *value = &self->server->counters[counter];
+    atomic_store_explicit(value, atomic_load_explicit(value, memory_order_relaxed) + 1,
+                          memory_order_relaxed);
 }
 
 static void end_request(session *self) {

@@ -79,7 +79,7 @@ bh_context *bh_context_retain(bh_context *context) {
 }
 
 void bh_context_release(bh_context *context) {
-    while (context && atomic_fetch_sub(&context->references, 1) == 1) {
+    while (context && bh_release_last(&context->references)) {
         bh_context *parent = context->parent;
         bh_value_clear(&context->value);
         free(context);

@@ -1,6 +1,6 @@
-// How other threads reach a loop: a stack of letters that the loop takes whole, and a bell.
+// How other threads reach a loop: a hand-off of letters that the loop takes whole, and a bell.
 //
-// Before the loop sleeps it swaps the empty stack for a marker. The sender whose letter replaces
+// Before the loop sleeps it puts a marker on the empty stack. The sender whose letter replaces
 // the marker rings the bell, so a loop that is awake costs its senders no system call, and a
 // sleeping one is rung exactly once.
 //

@@ -12,9 +12,9 @@
 // peak, a full gate, a closed one, a shared one) takes the lock. So peaks are exact, and callers
 // and workers otherwise meet only when a worker takes the whole intake.
 //
-// No lost wake-up. `unattended` says that the executor could run a new call but is not looking for
-// one. A caller pushes, then reads it. The executor sets it, then reads the intake. All four
-// accesses are sequentially consistent, so at least one side sees the other.
+// No lost wake-up. `unattended`, the flag on the intake, says that the executor could run a new
+// call but is not looking for one. A caller pushes, then reads it. The executor sets it, then reads
+// the intake. All four accesses are sequentially consistent, so at least one side sees the other.
 //
 // Data. If a call is delivered while its task still runs, the loop leaves its data to the job.
 // Otherwise the loop frees it. Both sides decide under the lock.

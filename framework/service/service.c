@@ -9,6 +9,7 @@
 #include "base/util.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <string.h>
 
 enum {
@@ -75,6 +76,13 @@ static void on_signal(unsigned events, void *user) {
         bh_log(state->name, "SIGHUP is ignored; a changed config needs a restart");
     else if (number)
         begin_drain(state);
+}
+
+// By default the allocator gives a large body's memory straight back, and the next one spends more
+// time in page faults than in being copied.
+static void keep_memory_for_bodies(void) {
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 32 << 20);
 }
 
 static bool prepare(service_state *state, const bh_service *service, bh_error *error) {
@@ -152,6 +160,7 @@ int bh_service_run(const char *config_path, const bh_service *service) {
     if (!config)
         return EXIT_FAILURE;
     bh_raise_descriptor_limit();
+    keep_memory_for_bodies();
     signal(SIGPIPE, SIG_IGN);
     bh_error error;
     service_state state = {.name = config->service, .signal_fd = bh_take_signals()};

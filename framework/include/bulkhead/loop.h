@@ -26,7 +26,8 @@ void bh_loop_stop(bh_loop *loop);
 /// completion, a deadline or a watcher is due, and now and then when nothing is. Loop thread.
 int bh_loop_fd(bh_loop *loop);
 
-/// Runs one batch of what is due, and never blocks. Loop thread, outside the loop's callbacks.
+/// Runs one batch of what is due, and never blocks, though it may yield the core once. Loop thread,
+/// outside the loop's callbacks.
 void bh_loop_dispatch(bh_loop *loop);
 
 /// Whether `bh_loop_run` would have anything to wait for. Loop thread.
