@@ -16,6 +16,7 @@ executable('pool-bulkhead', 'pool/bulkhead.c', c_args: '-DNESTED=0', dependencie
 executable('pool-nested', 'pool/bulkhead.c', c_args: '-DNESTED=1', dependencies: [workload, ours, libuv])
 executable('pool-libuv', 'pool/libuv.c', dependencies: [workload, libuv])
 executable('pool-glib', 'pool/glib.c', dependencies: [workload, dependency('glib-2.0', include_type: 'system')])
+executable('pool-floor', 'pool/floor.c', dependencies: workload)
 executable('pool-asio', 'pool/asio.cpp', dependencies: workload)
 
 executable(

@@ -20,6 +20,7 @@ OURS: dict[str, Command] = {
     "bulkhead": [PROGRAMS / "pool-bulkhead"],
     "bulkhead in libuv": [PROGRAMS / "pool-nested"],
 }
+FLOOR: dict[str, Command] = {"two spinning flags": [PROGRAMS / "pool-floor"]}
 
 
 class Work(NamedTuple):
@@ -30,7 +31,11 @@ class Work(NamedTuple):
     workers: int = 4
     in_flight: int = 256
     task_us: int = 0
-    pause_ms: int = 0
+    period_ms: int = 0
+
+
+SPARSE = Work(in_flight=0, period_ms=10)
+IDLE = Work(in_flight=0)
 
 
 def completions(process: "subprocess.Popen[bytes]") -> int:
@@ -41,26 +46,26 @@ def completions(process: "subprocess.Popen[bytes]") -> int:
 
 
 def closed_loop(name: str, work: Work, seconds: float = 1) -> Figures:
-    with running([*(OURS | PEERS)[name], *work]) as process:
+    with running([*(OURS | PEERS | FLOOR)[name], *work]) as process:
         completions(process)
         time.sleep(1.5 if name == "Java" else 0.3)
         before = completions(process), time.monotonic(), cpu_us(process.pid)
         time.sleep(seconds)
         after = completions(process), time.monotonic(), cpu_us(process.pid)
     calls, elapsed, cpu = (end - start for start, end in zip(before, after))
-    if not work.in_flight:
+    if work == IDLE:
         return {"percent_of_a_core": cpu / elapsed / 1e4}
     return {"calls_a_second": calls / elapsed, "cpu_us": cpu / calls}
 
 
-def contenders(work: Work, names: Iterable[str] = (*OURS, *PEERS),
+def contenders(work: Work, names: Iterable[str],
                seconds: float = 1) -> dict[str, Callable[[], Figures]]:
     return {name: partial(closed_loop, name, work, seconds) for name in names}
 
 
 def race(name: str, title: str, work: Work, times_the_best: float,
-         cpu_at_most: float | None = None) -> Row:
-    return Row(name, title, contenders(work), [
+         cpu_at_most: float | None = None, also: Iterable[str] = ()) -> Row:
+    return Row(name, title, contenders(work, [*OURS, *PEERS, *also]), [
         target for ours in OURS for target in (
             Target("calls_a_second", list(PEERS), at_least=times_the_best, of=ours),
             Target("cpu_us", list(PEERS), at_most=cpu_at_most, of=ours))])
@@ -72,10 +77,6 @@ def case(*arguments: object) -> Callable[[], Figures]:
         lines = output_of([PROGRAMS / "cases", *arguments]).splitlines()
         return {name: float(value) for name, value in map(str.split, lines)}
     return run
-
-
-SPARSE = Work(in_flight=1, pause_ms=10)
-IDLE = Work(in_flight=0)
 
 
 def libuv_and_a_monitor() -> Figures:
@@ -91,7 +92,7 @@ FAULTS = {"2 s": 2000, "hung": 3600000}
 ROWS = [
     race("empty-4", "Empty tasks, 256 in flight, 4 workers", Work(), 2),
     race("empty-32", "Empty tasks, 256 in flight, 32 workers", Work(workers=32), 6),
-    race("one-at-a-time", "One empty task at a time, 4 workers", Work(in_flight=1), 20),
+    race("one-at-a-time", "One empty task at a time, 4 workers", Work(in_flight=1), 20, also=FLOOR),
     race("1-ms", "Tasks that sleep 1 ms, 256 in flight, 64 workers",
          Work(workers=64, task_us=1000), 0.98, cpu_at_most=1),
     race("16-pools", "4 callers with 64 empty tasks each, on 16 pools of 4 workers",

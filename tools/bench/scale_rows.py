@@ -2,17 +2,19 @@
 
 import http.client
 import json
+import resource
 import socket
 import time
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 
 import servers
-from http_rows import plain
+from http_rows import OTHER_CORES, SERVER_CORE, plain
 from pool_rows import case
-from processes import BULKHEAD, Command, cpu_us, resident_bytes
+from processes import BULKHEAD, Command, cpu_us, output_of, resident_bytes
 from rows import Figures, Row, Target
 from servers import Launcher, serving
 
@@ -50,6 +52,29 @@ def stats(count: int) -> Figures:
             "idle_percent": idle_us / 2 / 1e4}
 
 
+def cpu_us_to_run(command: Command) -> tuple[float, str]:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    output = output_of(command, OTHER_CORES)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return 1e6 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime), output
+
+
+def check(count: int) -> Figures:
+    with TemporaryDirectory() as folder:
+        config = many_pools(Path(folder), 1, None, count)[-1]
+        used_us, _ = cpu_us_to_run([BULKHEAD, "check", config])
+    return {"ms": used_us / 1000, "us_a_pool": used_us / count}
+
+
+def load(rate: int) -> Figures:
+    with serving(servers.nginx, SERVER_CORE) as server:
+        used_us, output = cpu_us_to_run(
+            [BULKHEAD, "load", "--json", "--rate", rate, "--duration", 2, server.url("/small")])
+    report = json.loads(output)
+    return {"cpu_us": used_us / report["ok"], "percent_ok": 100 * report["ok"] / report["sent"],
+            "p99_ms": report["p99_ms"]}
+
+
 def idle_connections(launcher: Launcher, count: int = 10000) -> Figures:
     """Each connection has had one request. The kernel's own memory for sockets is not counted."""
     with serving(launcher) as server, ExitStack() as connections:
@@ -83,6 +108,12 @@ ROWS = [
          "nginx": partial(plain, servers.nginx, 5, 10000),
          "bulkhead, 64": partial(plain, servers.bulkhead)},
         [Target("cpu_us", [name]) for name in ("bulkhead, 64", "floor", "nginx")]),
+    Row("check", "`bulkhead check` on a config with this many pools and routes",
+        {f"{count:,}": partial(check, count) for count in (1000, 10000)},
+        [Target("us_a_pool", ["1,000"], of="10,000")]),
+    Row("load", "`bulkhead load` on one core, at this many requests a second",
+        {f"{rate:,}": partial(load, rate) for rate in (1000, 40000)},
+        [Target("cpu_us", ["1,000"], of="40,000")]),
     Row("memory", "Resident memory",
         {"a queued call": case("memory", 100000),
          "an idle connection": partial(idle_connections, servers.bulkhead),

@@ -75,7 +75,7 @@ def with_ports(*command: object) -> Launcher:
 
 
 floor = with_ports(PROGRAMS / "http-floor")
-go = with_ports(BUILD / "go-server")
+go = with_ports("env", "GOGC=400", BUILD / "go-server")
 node = with_ports("node", SOURCES / "http/server.js")
 
 

@@ -1,7 +1,7 @@
 // The closed loop that every pool is given. Each caller keeps `in_flight` tasks going, over the
 // pools in turn, and submits the next from the completion of the last, on its own thread.
 //
-//   PROGRAM CALLERS POOLS WORKERS IN_FLIGHT TASK_US PAUSE_MS
+//   PROGRAM CALLERS POOLS WORKERS IN_FLIGHT TASK_US PERIOD_MS
 //
 // For each line on its standard input the program prints how many completions there have been, and
 // at the end of the input it exits. The Java and Rust peers do the same.
@@ -17,8 +17,8 @@ extern "C" {
 
 typedef struct {
     unsigned callers, pools, workers, in_flight;
-    unsigned task_us;  ///< How long a task sleeps.
-    unsigned pause_ms; ///< The wait between a completion and the next submission.
+    unsigned task_us;   ///< How long a task sleeps.
+    unsigned period_ms; ///< Unless it is zero, a timer submits one task at this interval instead.
 } workload;
 
 extern workload work;
