@@ -74,7 +74,7 @@ typedef enum {
     BH_HOOK_FIRED,
 } bh_hook_state;
 
-/// It lives on the worker's stack, with copies of what the task needs, because the task may outlive
+/// It belongs to the worker, and has copies of what the task needs, because the task may outlive
 /// its call and even the loop.
 struct bh_job {
     bh_pool *pool;

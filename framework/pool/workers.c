@@ -51,6 +51,8 @@ typedef struct {
     bh_link parked;           ///< The most recent last.
     uint64_t idle_ns, retry_creation_ns;
     int creation_error;
+    _Atomic uint64_t
+        finished; ///< Tasks that have returned. Written under the lock, and read without.
 } crew;
 
 typedef struct {
@@ -179,6 +181,7 @@ static uint64_t run_call(worker *self) {
         pthread_mutex_lock(&gate->lock);
     uint64_t ran_ns = bh_excess(returned_ns, self->job.started_ns);
     bh_spinner_note_call(&self->spinner, ran_ns);
+    atomic_store_explicit(&team->finished, team->finished + 1, memory_order_relaxed);
     team->recent_run_ns =
         (7 * team->recent_run_ns + bh_min(ran_ns, UINT64_C(5) * QUICK_TASK_NS)) / 8;
     self->asleep = bh_gate_finish(gate, &self->job, error, returned_ns);
@@ -201,25 +204,26 @@ static void spin(worker *self) {
     team->looking--;
 }
 
-// Returns whether calls stopped finishing.
-static bool stand_by(worker *self) {
+static void stand_by(worker *self) {
     crew *team = self->crew;
     bh_gate *gate = team->gate;
     team->standing_by = true;
-    uint64_t released = gate->released, moved_ns = bh_now_ns();
+    uint64_t finished = team->finished, moved_ns = bh_now_ns();
     unlock(self);
     bool stalled = false;
     for (int looks = 0, in_vain = 0; (looks < LOOKS_PER_STAND || in_vain) && !stalled; looks++) {
         sched_yield();
-        uint64_t before = released, now_ns = bh_now_ns();
-        released = gate->released;
-        in_vain = released == before ? in_vain + 1 : 0;
+        uint64_t before = finished, now_ns = bh_now_ns();
+        finished = team->finished;
+        in_vain = finished == before ? in_vain + 1 : 0;
         moved_ns = in_vain ? moved_ns : now_ns;
         stalled = in_vain == STALL_LOOKS || now_ns - moved_ns >= STALL_NS;
     }
     pthread_mutex_lock(&gate->lock);
     team->standing_by = false;
-    return stalled;
+    // The tasks are quick no longer, so the workers summoned after this one start at once.
+    if (stalled && gate->running)
+        team->recent_run_ns = UINT64_C(2) * QUICK_TASK_NS;
 }
 
 static void park(worker *self, uint64_t now_ns) {
@@ -235,11 +239,11 @@ static void park(worker *self, uint64_t now_ns) {
 }
 
 // Whether another worker is taking quick calls as fast as they can be taken.
-static bool covered(const worker *self, bool stalled) {
+static bool covered(const worker *self) {
     const crew *team = self->crew;
     const bh_gate *gate = team->gate;
     return team->last_starter != self && team->recent_run_ns < QUICK_TASK_NS && !gate->closed &&
-           ((gate->running && !stalled) || (team->spinning && !gate->waiting));
+           (gate->running || (team->spinning && !gate->waiting));
 }
 
 static bool start_call(worker *self, uint64_t now_ns) {
@@ -256,13 +260,12 @@ static bool start_call(worker *self, uint64_t now_ns) {
 static bool find_call(worker *self, uint64_t now_ns) {
     crew *team = self->crew;
     bh_gate *gate = team->gate;
-    for (bool stalled = false; !self->retired; now_ns = bh_now_ns()) {
-        bool spare = covered(self, stalled);
+    for (; !self->retired; now_ns = bh_now_ns()) {
+        bool spare = covered(self);
         if (!spare && start_call(self, now_ns))
             return true;
         if (gate->closed)
             break;
-        stalled = false;
         bh_spinner_begin_wait(&self->spinner, now_ns);
         // A shared gate has no intake to watch.
         if (!spare && !team->spinning && !gate->shared && bh_spinner_willing(&self->spinner))
@@ -270,7 +273,7 @@ static bool find_call(worker *self, uint64_t now_ns) {
         else if (spare && !team->standing_by &&
                  (now_ns < team->backlog_ns + STAND_BY_NS ||
                   (!team->looking && bh_gate_has_calls(gate))))
-            stalled = stand_by(self);
+            stand_by(self);
         else
             park(self, now_ns);
     }

@@ -123,6 +123,24 @@ TEST_ROUNDS(tasks_that_block_in_a_stream_of_quick_ones_keep_no_call_waiting, 20)
     ck_assert_uint_eq(stats_of(pool).calls[BH_OK], 3000);
 }
 
+TEST(cancellations_do_not_hide_a_blocked_worker_from_the_one_that_stands_by) {
+    pool = POOL(.threads = 2, .queue = 100000);
+    quick_calls_left = 200;
+    for (int i = 0; i < 64; i++)
+        keep_streaming(NULL, NULL);
+    bh_loop_run(rig.loop);
+    SUBMIT(pool, .held = true);
+    probe *second = SUBMIT(pool, .held = true);
+    uint64_t give_up_ns = clock_real_ns() + PATIENCE_S * BH_SECOND;
+    while (!second->starts && clock_real_ns() < give_up_ns) {
+        bh_ticket ticket;
+        bh_submit(pool, rig.loop, &(bh_task){.work = do_nothing, .ticket = &ticket});
+        bh_cancel(rig.loop, ticket);
+        bh_loop_dispatch(rig.loop);
+    }
+    ck_assert_int_eq(second->starts, 1);
+}
+
 TEST(a_trickle_of_calls_does_not_keep_every_thread_alive) {
     pool = POOL(.min_threads = 1, .max_threads = 4, .idle_ms = 4500);
     use_threads(4, take_a_while);
