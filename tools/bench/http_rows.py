@@ -53,6 +53,7 @@ PEERS: dict[str, Launcher] = {"nginx": servers.nginx, "HAProxy": servers.haproxy
                               "Go": servers.go, "Node.js": servers.node}
 PLAIN = {"bulkhead": servers.bulkhead, "floor": servers.floor} | PEERS
 HOPS = {"bulkhead": servers.bulkhead} | PEERS
+LARGE_HOPS = HOPS | {"HAProxy": partial(servers.haproxy, backend="option splice-response")}
 QUEUES: dict[str, Launcher] = {
     f"queue {queue}": partial(servers.bulkhead, threads=8, queue=queue, timeout_ms=200)
     for queue in (10, 10000)}
@@ -68,7 +69,7 @@ ROWS = [
         {name: partial(hop, launcher, "/small") for name, launcher in HOPS.items()},
         [Target("cpu_us", ["Go"], at_most=1 / 1.5), Target("cpu_us", list(PEERS))]),
     Row("hop-1-mb", "One hop, to a reply of 1 MB, 64 connections",
-        {name: partial(hop, launcher, "/large") for name, launcher in HOPS.items()},
+        {name: partial(hop, launcher, "/large") for name, launcher in LARGE_HOPS.items()},
         [Target("cpu_us", ["Go"]), Target("cpu_us", list(PEERS))]),
     Row("hop-overload", "Ten times the capacity of a hop's upstream offered",
         {name: partial(overloaded, launcher) for name, launcher in (QUEUES | QUEUE_PEERS).items()},

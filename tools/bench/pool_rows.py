@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from processes import BUILD, PROGRAMS, Command, cpu_us, output_of, running
-from rows import Figures, Row, Target
+from rows import Figures, Row, Target, no_faster_than_the_work
 
 PEERS: dict[str, Command] = {
     "libuv": [PROGRAMS / "pool-libuv"],
@@ -35,7 +35,8 @@ class Work(NamedTuple):
 
 
 SPARSE = Work(in_flight=0, period_ms=10)
-IDLE = Work(in_flight=0)
+# One burst, so that any spinning has begun, and then nothing for an hour.
+IDLE = Work(period_ms=3600000)
 
 
 def completions(process: "subprocess.Popen[bytes]") -> int:
@@ -85,9 +86,12 @@ def libuv_and_a_monitor() -> Figures:
     return figures | {"cpu_us": figures["cpu_us"] + tick_us_a_second / figures["calls_a_second"]}
 
 
+HOSTS = {"": (), ", in libuv": ("--nested",)}
 OVERLOADS = {f"queue {queue}{', uneven' if uneven else ''}": case("overload", queue, uneven)
              for uneven in (0, 1) for queue in (10, 10000)}
-FAULTS = {"2 s": 2000, "hung": 3600000}
+OVERLOADS["queue 10000, in libuv"] = case("--nested", "overload", 10000, 1)
+FAULTS = {"2 s": case("neighbour", 2000), "hung": case("neighbour", 3600000),
+          "hung, in libuv": case("--nested", "neighbour", 3600000)}
 
 ROWS = [
     race("empty-4", "Empty tasks, 256 in flight, 4 workers", Work(), 2),
@@ -103,19 +107,19 @@ ROWS = [
     Row("idle", "An idle runtime", contenders(IDLE, OURS, 3),
         [Target("percent_of_a_core", at_most=0.1, of=ours) for ours in OURS]),
     Row("rejected", "A rejected submission, beside the empty call of empty-4",
-        {"rejected": case("rejected"), "accepted": partial(closed_loop, "bulkhead", Work())},
-        [Target("cpu_us", ["accepted"], at_most=0.25, of="rejected")]),
+        {f"rejected{host}": case(*flags, "rejected") for host, flags in HOSTS.items()}
+        | {"accepted": partial(closed_loop, "bulkhead", Work())},
+        [Target("cpu_us", ["accepted"], at_most=0.25, of=f"rejected{host}") for host in HOSTS]),
     Row("timeouts", "Timeouts that are all due together",
-        {f"{count:,}": case("timeouts", count) for count in (10000, 100000)},
-        [Target("p99_late_ms", at_most=5, of="10,000"),
-         Target("ns_each", ["10,000"], of="100,000")]),
+        {f"10,000{host}": case(*flags, "timeouts", 10000) for host, flags in HOSTS.items()}
+        | {"100,000": case("timeouts", 100000)},
+        [*(Target("p99_late_ms", at_most=5, of=f"10,000{host}") for host in HOSTS),
+         no_faster_than_the_work("ns_each", "100,000", "10,000")]),
     Row("overload", "Ten times a pool's capacity offered", OVERLOADS,
         [Target("percent_of_capacity", at_least=95, of=name) for name in OVERLOADS]),
     Row("neighbour", "Healthy calls beside a pool whose calls take 2 s, or hang",
-        {"normal": case("neighbour", 5), "libuv, normal": case("neighbour-libuv", 5)}
-        | {name: case("neighbour", ms) for name, ms in FAULTS.items()}
-        | {"libuv, 2 s": case("neighbour-libuv", 2000)},
+        {"normal": case("neighbour", 5), **FAULTS, "libuv, 2 s": case("neighbour-libuv", 2000)},
         [target for name in FAULTS for target in (
-            Target("percent_in_time", at_least=100, of=name),
+            Target("percent_in_time", at_least=100, of=name, in_every_round=True),
             Target("p99_ms", ["normal"], at_most=1.1, of=name))]),
 ]

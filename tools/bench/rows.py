@@ -21,6 +21,7 @@ class Target:
     at_least: float | None = None
     at_most: float | None = None
     of: str = "bulkhead"
+    in_every_round: bool = False
 
     def judge(self, samples: Samples) -> dict[str, Any]:
         def series(name: str) -> list[float]:
@@ -35,12 +36,17 @@ class Target:
         middle = median(values)
         met = None
         if self.at_least is not None:
-            met = middle >= self.at_least
+            met = (min(values) if self.in_every_round else middle) >= self.at_least
         elif self.at_most is not None:
-            met = middle <= self.at_most
+            met = (max(values) if self.in_every_round else middle) <= self.at_most
         return {"of": self.of, "figure": self.figure, "against": best, "median": middle,
                 "low": min(values), "high": max(values), "at_least": self.at_least,
                 "at_most": self.at_most, "met": met}
+
+
+def no_faster_than_the_work(figure: str, large: str, small: str) -> Target:
+    """The cost of each unit at a large size, with a tenth allowed for noise."""
+    return Target(figure, [small], at_most=1.1, of=large)
 
 
 @dataclass(frozen=True)

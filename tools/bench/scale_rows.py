@@ -5,6 +5,7 @@ import json
 import resource
 import socket
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -14,8 +15,8 @@ from tempfile import TemporaryDirectory
 import servers
 from http_rows import OTHER_CORES, SERVER_CORE, plain
 from pool_rows import case
-from processes import BULKHEAD, Command, cpu_us, output_of, resident_bytes
-from rows import Figures, Row, Target
+from processes import BULKHEAD, Command, output_of, resident_bytes
+from rows import Figures, Row, Target, no_faster_than_the_work
 from servers import Launcher, serving
 
 
@@ -37,19 +38,20 @@ def get(connection: http.client.HTTPConnection, path: str) -> bytes:
     return reply.read()
 
 
-def stats(count: int) -> Figures:
+def less_the_fixed_cost(measure_ms: Callable[[int], float], count: int) -> Figures:
+    total_ms = measure_ms(count)
+    return {"ms": total_ms, "us_a_pool": 1000 * (total_ms - measure_ms(1)) / (count - 1)}
+
+
+def stats_ms(count: int) -> float:
     with serving(partial(many_pools, count=count)) as server:
         admin = http.client.HTTPConnection("127.0.0.1", server.port)
         times = []
-        for _ in range(50):
+        for _ in range(200):
             start = time.perf_counter()
             get(admin, "/stats")
             times.append(time.perf_counter() - start)
-        before = cpu_us(server.pid)
-        time.sleep(2)
-        idle_us = cpu_us(server.pid) - before
-    return {"ms": 1e3 * median(times), "us_a_pool": 1e6 * median(times) / count,
-            "idle_percent": idle_us / 2 / 1e4}
+    return 1000 * median(times)
 
 
 def cpu_us_to_run(command: Command) -> tuple[float, str]:
@@ -59,11 +61,11 @@ def cpu_us_to_run(command: Command) -> tuple[float, str]:
     return 1e6 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime), output
 
 
-def check(count: int) -> Figures:
+def check_ms(count: int) -> float:
     with TemporaryDirectory() as folder:
         config = many_pools(Path(folder), 1, None, count)[-1]
         used_us, _ = cpu_us_to_run([BULKHEAD, "check", config])
-    return {"ms": used_us / 1000, "us_a_pool": used_us / count}
+    return used_us / 1000
 
 
 def load(rate: int) -> Figures:
@@ -98,22 +100,25 @@ def idle_service() -> Figures:
 ROWS = [
     Row("futures", "One step of a future, in chains of this length",
         {f"{length:,}": case("futures", length) for length in (10, 1000, 1000000)},
-        [Target("ns_a_step", ["10"], of="1,000,000")]),
+        [no_faster_than_the_work("ns_a_step", "1,000,000", "10")]),
     Row("stats", "GET /stats with this many pools",
-        {f"{count:,}": partial(stats, count) for count in (100, 1000)},
-        [Target("us_a_pool", ["100"], of="1,000")]),
+        {f"{count:,}": partial(less_the_fixed_cost, stats_ms, count) for count in (100, 1000)},
+        [no_faster_than_the_work("us_a_pool", "1,000", "100")]),
     Row("connections", "A plain reply with 10,000 busy connections, and with 64",
         {"bulkhead": partial(plain, servers.bulkhead, 5, 10000),
          "floor": partial(plain, servers.floor, 5, 10000),
          "nginx": partial(plain, servers.nginx, 5, 10000),
-         "bulkhead, 64": partial(plain, servers.bulkhead)},
-        [Target("cpu_us", [name]) for name in ("bulkhead, 64", "floor", "nginx")]),
+         "bulkhead, 64": partial(plain, servers.bulkhead),
+         "floor, 64": partial(plain, servers.floor)},
+        [no_faster_than_the_work("cpu_us", "bulkhead", "bulkhead, 64"),
+         Target("cpu_us", ["floor, 64"], of="floor"),
+         Target("cpu_us", ["floor"]), Target("cpu_us", ["nginx"])]),
     Row("check", "`bulkhead check` on a config with this many pools and routes",
-        {f"{count:,}": partial(check, count) for count in (1000, 10000)},
-        [Target("us_a_pool", ["1,000"], of="10,000")]),
+        {f"{count:,}": partial(less_the_fixed_cost, check_ms, count) for count in (1000, 10000)},
+        [no_faster_than_the_work("us_a_pool", "10,000", "1,000")]),
     Row("load", "`bulkhead load` on one core, at this many requests a second",
         {f"{rate:,}": partial(load, rate) for rate in (1000, 40000)},
-        [Target("cpu_us", ["1,000"], of="40,000")]),
+        [no_faster_than_the_work("cpu_us", "40,000", "1,000")]),
     Row("memory", "Resident memory",
         {"a queued call": case("memory", 100000),
          "an idle connection": partial(idle_connections, servers.bulkhead),

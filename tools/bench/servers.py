@@ -57,7 +57,8 @@ def haproxy(folder: Path, port: int, upstream: int | None, server: str = "",
     (folder / "haproxy.cfg").write_text(f"""
 global
  nbthread 1
- maxconn {9000 if upstream else 9900}
+ maxconn 2000
+ tune.pipesize 1048576
 defaults
  mode http
  timeout connect 5s

@@ -2,10 +2,10 @@
 #ifndef BENCH_ARRIVALS_H
 #define BENCH_ARRIVALS_H
 
-#include <bulkhead.h>
+#include "cases.h"
 
-/// Runs `loop` for `duration_ms`, calling `arrive` at that rate a second.
-void run_arrivals(bh_loop *loop, uint64_t rate, uint32_t duration_ms, void (*arrive)(void *user),
+/// Runs the loop for `duration_ms`, calling `arrive` at that rate a second.
+void run_arrivals(const bench *rig, uint64_t rate, uint32_t duration_ms, void (*arrive)(void *user),
                   void *user);
 
 #endif

@@ -4,10 +4,13 @@
 
 #include <bulkhead.h>
 
+#include <uv.h>
+
 typedef struct {
     bh_runtime *runtime;
     bh_loop *loop;
     const long *arguments;
+    uv_loop_t *host; ///< The loop that `loop` is nested in, or NULL.
 } bench;
 
 void case_rejected(const bench *rig);
@@ -17,6 +20,9 @@ void case_futures(const bench *rig);
 void case_overload(const bench *rig);
 void case_neighbour(const bench *rig);
 void case_neighbour_libuv(const bench *rig);
+
+/// Runs the loop until `*finished`. A loop that is not nested must stop or run out of work then.
+void run_loop(const bench *rig, const bool *finished);
 
 /// Aborts on failure.
 bh_pool *add_pool(const bench *rig, bh_pool_options options);

@@ -7,8 +7,9 @@
 
 typedef struct {
     uint64_t *late_ns;
-    size_t count;
+    size_t count, expected;
     uint64_t due_ns;
+    bool finished;
 } lateness;
 
 static int hang(bh_job *job, void *data) {
@@ -64,17 +65,19 @@ static void note_lateness(const bh_result *result, void *user) {
     if (now_ns < all->due_ns || (result->status != BH_EXPIRED && result->status != BH_TIMED_OUT))
         abort();
     all->late_ns[all->count++] = now_ns - all->due_ns;
+    all->finished = all->count == all->expected;
 }
 
 // They share a request's deadline, so all are due in the same nanosecond.
 void case_timeouts(const bench *rig) {
     long count = rig->arguments[0];
     bh_pool *pool = add_queue(rig, count);
-    lateness all = {.late_ns = calloc((size_t)count, sizeof(uint64_t)),
+    lateness all = {.expected = (size_t)count,
+                    .late_ns = calloc((size_t)count, sizeof(uint64_t)),
                     .due_ns = bh_now_ns() + 300 * BH_MS};
     bh_context_swap(bh_context_new(&(bh_context_options){.deadline_ns = all.due_ns}));
     submit_many(rig, pool, (bh_task){.done = note_lateness, .user = &all}, count, BH_OK);
-    bh_loop_run(rig->loop);
+    run_loop(rig, &all.finished);
     double p99_ms = percentile_ms(all.late_ns, all.count, 0.99);
     print_figure("p99_late_ms", p99_ms);
     print_figure("ns_each", p99_ms * BH_MS / (double)count);

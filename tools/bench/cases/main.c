@@ -18,6 +18,26 @@ static const struct {
     {"neighbour-libuv", case_neighbour_libuv},
 };
 
+static void dispatch(uv_poll_t *watcher, int status, int events) {
+    (void)status, (void)events;
+    bh_loop_dispatch(watcher->data);
+}
+
+static uv_loop_t *nest_in_libuv(bh_loop *loop) {
+    static uv_poll_t watcher;
+    watcher.data = loop;
+    uv_poll_init(uv_default_loop(), &watcher, bh_loop_fd(loop));
+    uv_poll_start(&watcher, UV_READABLE, dispatch);
+    return uv_default_loop();
+}
+
+void run_loop(const bench *rig, const bool *finished) {
+    if (!rig->host)
+        bh_loop_run(rig->loop);
+    while (rig->host && !*finished)
+        uv_run(rig->host, UV_RUN_ONCE);
+}
+
 bh_pool *add_pool(const bench *rig, bh_pool_options options) {
     bh_pool *pool = bh_runtime_add_pool(rig->runtime, &options, NULL);
     if (!pool)
@@ -40,17 +60,22 @@ double percentile_ms(uint64_t *samples_ns, size_t count, double fraction) {
 }
 
 int main(int argc, char **argv) {
+    bool nested = argc > 1 && strcmp(argv[1], "--nested") == 0;
+    argc -= nested;
+    argv += nested;
     long arguments[4] = {0};
     for (int i = 2; i < argc && i < 6; i++)
         arguments[i - 2] = strtol(argv[i], NULL, 10);
     for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
-            cases[i].run(&(bench){bh_runtime_open(NULL, NULL), bh_loop_new(), arguments});
+            bh_loop *loop = bh_loop_new();
+            cases[i].run(&(bench){bh_runtime_open(NULL, NULL), loop, arguments,
+                                  nested ? nest_in_libuv(loop) : NULL});
             // Some cases leave workers hanging on purpose.
             fflush(stdout);
             _exit(0);
         }
     }
-    fprintf(stderr, "usage: %s CASE [NUMBER...]\n", argv[0]);
+    fprintf(stderr, "usage: cases [--nested] CASE [NUMBER...]\n");
     return 2;
 }

@@ -5,7 +5,6 @@
 
 #include <stdlib.h>
 #include <unistd.h>
-#include <uv.h>
 
 enum {
     RATE = 400,
@@ -42,8 +41,8 @@ static void do_nothing(void *user) {
 
 static void run(const bench *rig, void (*arrive)(void *user)) {
     trial.rig = rig;
-    run_arrivals(rig->loop, RATE, DURATION_MS, arrive, NULL);
-    run_arrivals(rig->loop, RATE, 2 * IN_TIME_MS, do_nothing, NULL);
+    run_arrivals(rig, RATE, DURATION_MS, arrive, NULL);
+    run_arrivals(rig, RATE, 2 * IN_TIME_MS, do_nothing, NULL);
     size_t in_time = 0;
     for (size_t i = 0; i < trial.submitted; i++) {
         // A call that has not succeeded has taken at least until now.

@@ -51,9 +51,9 @@ void case_overload(const bench *rig) {
     for (int i = 0; i < 101; i++)
         self.durations_us[i] =
             (useconds_t)(TASK_US + (rig->arguments[1] ? SPREAD_US * (i - 50) / 50 : 0));
-    run_arrivals(rig->loop, UINT64_C(10) * CAPACITY, WARM_UP_MS, arrive, &self);
+    run_arrivals(rig, UINT64_C(10) * CAPACITY, WARM_UP_MS, arrive, &self);
     self.in_time = 0;
-    run_arrivals(rig->loop, UINT64_C(10) * CAPACITY, MEASURED_MS, arrive, &self);
+    run_arrivals(rig, UINT64_C(10) * CAPACITY, MEASURED_MS, arrive, &self);
     print_figure("percent_of_capacity",
                  100.0 * (double)self.in_time / (CAPACITY * (MEASURED_MS / 1000.0)));
 }
