@@ -5,6 +5,7 @@ install_subdir('include/bulkhead', install_dir: get_option('includedir'))
 
 core_sources = []
 subdir('base')
+subdir('policy')
 subdir('loop')
 subdir('pool')
 subdir('future')

@@ -23,6 +23,8 @@ static void apply_defaults(const bh_setting *table, void *target) {
             apply_defaults(setting->members, target);
         else if (setting->type == BH_SETTING_FLAG)
             BH_FIELD(bool, target, setting) = setting->number;
+        else if (setting->type == BH_SETTING_REAL)
+            BH_FIELD(double, target, setting) = setting->real;
         else if (setting->text)
             BH_FIELD(const char *, target, setting) = setting->text;
         else if (setting->number)
@@ -48,6 +50,28 @@ static void read_number(bh_problems *problems, const bh_setting *setting, json_t
         bool no_queue = setting->type == BH_SETTING_QUEUE && number == 0;
         BH_FIELD(uint32_t, target, setting) = no_queue ? BH_NO_QUEUE : (uint32_t)number;
     }
+}
+
+static void read_real(bh_problems *problems, const bh_setting *setting, json_t *value,
+                      void *target) {
+    double real = json_number_value(value);
+    if (!json_is_number(value))
+        bh_problem_with_type(problems, "a number", value, true);
+    else if (real <= 0 || real > setting->max)
+        bh_problem(problems, "out of range; expected a number above 0 and up to %u", setting->max);
+    else
+        BH_FIELD(double, target, setting) = real;
+}
+
+static void read_policy(bh_problems *problems, const bh_setting *setting, json_t *value,
+                        void *target) {
+    BH_FIELD(bool, target, setting) = true;
+    apply_defaults(setting->members, target);
+    read_members(problems, setting->members, value, target);
+    for (const bh_setting *member = setting->members; json_is_object(value) && member->key;
+         member++)
+        if (bh_setting_required(member) && !json_object_get(value, member->key))
+            bh_problem(problems, "%s is required", member->key);
 }
 
 static void read_choice(bh_problems *problems, const bh_setting *setting, const char *text,
@@ -206,6 +230,12 @@ static void read_setting(bh_problems *problems, const bh_setting *setting, json_
     case BH_SETTING_QUEUE:
         read_number(problems, setting, value, target);
         break;
+    case BH_SETTING_REAL:
+        read_real(problems, setting, value, target);
+        break;
+    case BH_SETTING_POLICY:
+        read_policy(problems, setting, value, target);
+        break;
     case BH_SETTING_FLAG:
         if (!json_is_boolean(value))
             bh_problem_with_type(problems, "true or false", value, true);
@@ -337,8 +367,10 @@ bool bh_pool_options_resolve(const bh_pool_options *options, bh_pool_options *re
             error, "pools.%s: set threads, or min_threads and max_threads, not both", given.name);
     json_auto_t *settings = bh_settings_json(bh_pool_settings_table, &given, false);
     if (!settings)
-        return bh_error_set(error, "pools.%s: out of memory, or a url that is not UTF-8",
-                            given.name);
+        return bh_error_set(
+            error,
+            "pools.%s: out of memory, a url that is not UTF-8, or a number that is not finite",
+            given.name);
     bh_problems problems = {.where = "pools"};
     read_pool(&problems, given.name, settings, resolved);
     resolved->url = given.url;

@@ -52,12 +52,23 @@ static json_t *text_json(const bh_setting *setting, const char *text, bool mask_
     return json_string(mask_secrets && setting->type == BH_SETTING_SECRET ? "***" : text);
 }
 
+static json_t *policy_json(const bh_setting *setting, const void *target) {
+    json_auto_t *members = bh_settings_json(setting->members, target, false);
+    bool off = members && !json_object_size(members) && !BH_FIELD(bool, target, setting);
+    return off ? json_null() : json_incref(members);
+}
+
 // JSON's null for a setting that is unset, and NULL when memory runs out.
 static json_t *setting_json(const bh_setting *setting, const void *target, bool mask_secrets) {
     switch (setting->type) {
     case BH_SETTING_NUMBER:
     case BH_SETTING_QUEUE:
         return number_json(setting, BH_FIELD(uint32_t, target, setting));
+    case BH_SETTING_REAL:
+        return BH_FIELD(double, target, setting) != 0 ? json_real(BH_FIELD(double, target, setting))
+                                                      : json_null();
+    case BH_SETTING_POLICY:
+        return policy_json(setting, target);
     case BH_SETTING_FLAG:
         return json_boolean(BH_FIELD(bool, target, setting));
     case BH_SETTING_CHOICE:
@@ -90,10 +101,11 @@ json_t *bh_settings_json(const bh_setting *table, const void *target, bool mask_
 
 char *bh_config_json(const bh_config *config) {
     json_auto_t *root = bh_settings_json(bh_config_settings, config, true);
-    size_t size = root ? json_dumpb(root, NULL, 0, JSON_INDENT(2)) : 0;
+    size_t flags = JSON_INDENT(2) | JSON_REAL_PRECISION(15);
+    size_t size = root ? json_dumpb(root, NULL, 0, flags) : 0;
     // Not json_dumps, whose memory would come from an allocator that the program may have replaced.
     char *text = size ? calloc(1, size + 1) : NULL;
     if (text)
-        json_dumpb(root, text, size, JSON_INDENT(2));
+        json_dumpb(root, text, size, flags);
     return text;
 }

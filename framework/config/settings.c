@@ -34,6 +34,39 @@ static const bh_setting thread_range[] = {
     {0},
 };
 
+static const bh_setting breaker[] = {
+    {"failure_ratio", BH_SETTING_REAL, IN_POOL(breaker.failure_ratio), .max = 1, .real = 0.5,
+     .help = "It opens when this share of the window's attempts count against the dependency."},
+    {"min_calls", BH_SETTING_NUMBER, IN_POOL(breaker.min_calls), .min = 1, .max = 1000000000,
+     .number = 20, .help = "The fewest attempts in the window that it judges by."},
+    {"window_ms", BH_SETTING_NUMBER, IN_POOL(breaker.window_ms), .min = 1, .max = DAY_MS,
+     .number = 10000, .help = "How far back it looks. The window slides in tenths."},
+    {"open_ms", BH_SETTING_NUMBER, IN_POOL(breaker.open_ms), .min = 1, .max = DAY_MS,
+     .number = 5000, .help = "How long it refuses every call before it lets one probe."},
+    {0},
+};
+
+static const bh_setting retry[] = {
+    {"attempts", BH_SETTING_NUMBER, IN_POOL(retry.attempts), .min = 1, .max = 100, .number = 3,
+     .help = "The most attempts of a call, the first included."},
+    {"budget_ratio", BH_SETTING_REAL, IN_POOL(retry.budget_ratio), .max = 100, .real = 0.2,
+     .help = "Retries allowed for each call of the last ten seconds, beyond a floor of three."},
+    {"backoff_ms", BH_SETTING_NUMBER, IN_POOL(retry.backoff_ms), .min = 1, .max = DAY_MS,
+     .number = 10,
+     .help =
+         "The wait before the first retry. It doubles each time, and up to half is taken off at "
+         "random."},
+    {0},
+};
+
+static const bh_setting rate_limit[] = {
+    {"per_second", BH_SETTING_REAL, IN_POOL(rate_limit.per_second), .max = 1000000000,
+     .derived = "required", .help = "Attempts allowed each second. More are rejected."},
+    {"burst", BH_SETTING_NUMBER, IN_POOL(rate_limit.burst), .min = 1, .max = 1000000000,
+     .derived = "one second's worth", .help = "How many may go at once after a quiet spell."},
+    {0},
+};
+
 const bh_setting bh_pool_settings_table[] = {
     {"url", BH_SETTING_URL, IN_POOL(url),
      .help = "The dependency, for the built-in clients: `http://user:password@host:port/base` or "
@@ -58,6 +91,12 @@ const bh_setting bh_pool_settings_table[] = {
      .number = 16777216,
      .help = "The largest body or result that a built-in client takes from the dependency. A "
              "larger one fails the call."},
+    {"breaker", BH_SETTING_POLICY, IN_POOL(breaker.enabled), .members = breaker, .derived = "off",
+     .help = "A circuit breaker. `{}` has the defaults."},
+    {"retry", BH_SETTING_POLICY, IN_POOL(retry.enabled), .members = retry, .derived = "off",
+     .help = "Retries of failed calls that are safe to repeat. `{}` has the defaults."},
+    {"rate_limit", BH_SETTING_POLICY, IN_POOL(rate_limit.enabled), .members = rate_limit,
+     .derived = "off", .help = "A limit on how often the dependency is called."},
     {0},
 };
 
@@ -133,6 +172,8 @@ void bh_derive_pool_defaults(bh_pool_options *pool) {
     if (!pool->min_threads)
         pool->min_threads = (uint32_t)bh_min(DEFAULT_MIN_THREADS, pool->max_threads);
     pool->threads = pool->min_threads == pool->max_threads ? pool->max_threads : 0;
+    if (pool->rate_limit.enabled && !pool->rate_limit.burst)
+        pool->rate_limit.burst = (uint32_t)bh_max(1, (uint64_t)pool->rate_limit.per_second);
     if (!pool->slow_ms)
         pool->slow_ms = (pool->timeout_ms + 1) / 2;
 }

@@ -10,6 +10,7 @@
 typedef enum {
     BH_SETTING_NUMBER,
     BH_SETTING_QUEUE, ///< A number whose zero is stored as BH_NO_QUEUE.
+    BH_SETTING_REAL,  ///< Above zero, and up to `max`.
     BH_SETTING_FLAG,
     BH_SETTING_CHOICE,
     BH_SETTING_NAME,
@@ -17,7 +18,8 @@ typedef enum {
     BH_SETTING_ADDRESS,
     BH_SETTING_URL,
     BH_SETTING_GROUP,
-    BH_SETTING_RANGE, ///< A group of `min` and `max`, or one number for both.
+    BH_SETTING_POLICY, ///< A group that is off unless it is given. `offset` is of its flag.
+    BH_SETTING_RANGE,  ///< A group of `min` and `max`, or one number for both.
     BH_SETTING_POOLS,
     BH_SETTING_ROUTES,
 } bh_setting_type;
@@ -29,12 +31,17 @@ typedef struct bh_setting {
     size_t offset; ///< In `bh_pool_options` under `pools`, and elsewhere in `bh_config`.
     uint32_t min, max;
     uint32_t number;     ///< The default of a number, a flag or a choice.
+    double real;         ///< The default of a real. With none, it is required.
     const char *text;    ///< The default of a text.
     const char *derived; ///< In words, a default that depends on something else.
     const char *const *choices;
     const struct bh_setting *members;
     const char *help;
 } bh_setting;
+
+static inline bool bh_setting_required(const bh_setting *setting) {
+    return setting->type == BH_SETTING_REAL && setting->real <= 0;
+}
 
 /// A setting's place in the struct that holds it.
 #define BH_FIELD(type, target, setting) (*(type *)((char *)(target) + (setting)->offset))

@@ -56,8 +56,7 @@ static void *open_client(bh_job *job, void *user) {
 
 static const bh_resource client_kind = {.open = open_client, .close = close_client};
 
-static int send_and_wait(bh_job *job, void *data) {
-    exchange *self = data;
+static int attempt(bh_job *job, exchange *self) {
     if (!bh_pool_attachment(bh_job_pool(job), &origin_kind))
         return BH_HTTP_BAD_MESSAGE;
     worker_client *own = bh_job_resource(job, &client_kind);
@@ -70,6 +69,20 @@ static int send_and_wait(bh_job *job, void *data) {
     if (outcome.status != BH_OK)
         return outcome.error ? outcome.error : ECANCELED;
     return bh_message_status(self->reply.pointer) >= 500 ? SERVER_ERROR : 0;
+}
+
+// Any request can be repeated if it was never sent. An idempotent one can be too, unless its
+// failure says that the next would fare no better.
+static int send_and_wait(bh_job *job, void *data) {
+    exchange *self = data;
+    bh_value_clear(&self->reply);
+    int error = attempt(job, self);
+    int status = self->reply.pointer ? bh_message_status(self->reply.pointer) : 0;
+    if (error == BH_HTTP_UNREACHABLE)
+        bh_job_allow_retry(job, true);
+    else if (error != BH_HTTP_BROKEN_REPLY && (status < 502 || status > 504))
+        bh_job_allow_retry(job, false);
+    return error;
 }
 
 static void free_exchange(void *data) {

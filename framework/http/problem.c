@@ -44,8 +44,9 @@ bh_message *bh_message_from_failure(const bh_outcome *failure) {
         return problem(504, reason, pool,
                        "the call did not finish in time; it may have taken effect");
     return problem(503, reason, pool,
-                   failure->status == BH_REJECTED ? "the pool is full; the call never started"
-                                                  : "the call never started");
+                   failure->status == BH_REJECTED
+                       ? "the pool is at its limit; the call never started"
+                       : "the call never started");
 }
 
 static void settle(bh_outcome *outcome, void *user) {

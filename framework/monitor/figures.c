@@ -7,7 +7,9 @@
 const bh_figure bh_pool_figures[] = {
     {NULL, "state", OF_POOL(STATE, state),
      "The first that applies of `stuck` (every worker overdue), `saturated` (a call was "
-     "rejected, or expired waiting for a thread, in the last two seconds), `failing` (most of the "
+     "rejected, or expired waiting for a thread, in the last two seconds), `failing` (the breaker "
+     "is open, or "
+     "most of the "
      "last 16 calls counted against the "
      "dependency), `busy` (no free thread) and `ok`."},
     {NULL, "threads", OF_POOL(LEVEL, threads), "The limit on calls running at once."},
@@ -28,14 +30,22 @@ const bh_figure bh_pool_figures[] = {
     {"calls", "ok", OF_POOL(TOTAL, calls[BH_OK]), "Finished in time."},
     {"calls", "failed", OF_POOL(TOTAL, calls[BH_FAILED]),
      "The task returned an error, or an HTTP dependency a 5xx."},
-    {"calls", "rejected", OF_POOL(TOTAL, calls[BH_REJECTED]), "Refused for lack of room."},
+    {"calls", "rejected", OF_POOL(TOTAL, calls[BH_REJECTED]),
+     "Refused for lack of room, or by the rate limit."},
     {"calls", "expired", OF_POOL(TOTAL, calls[BH_EXPIRED]), "Not started by the deadline."},
     {"calls", "timed_out", OF_POOL(TOTAL, calls[BH_TIMED_OUT]),
      "Started, and not finished by the deadline."},
     {"calls", "cancelled", OF_POOL(TOTAL, calls[BH_CANCELLED]), "Given up by the caller."},
-    {"calls", "circuit_open", OF_POOL(TOTAL, calls[BH_CIRCUIT_OPEN]),
-     "Refused by a circuit breaker. Pools have none, so it stays at 0."},
+    {"calls", "circuit_open", OF_POOL(TOTAL, calls[BH_CIRCUIT_OPEN]), "Refused by the breaker."},
     {"calls", "closed", OF_POOL(TOTAL, calls[BH_CLOSED]), "Refused or ended by closing."},
+    {"attempts", "started", OF_POOL(TOTAL, attempts), "Times that a task was started."},
+    {"attempts", "retries", OF_POOL(TOTAL, retries), "Those that were not a call's first."},
+    {"attempts", "over_budget", OF_POOL(TOTAL, over_budget),
+     "Retries that the budget did not allow."},
+    {"attempts", "over_rate", OF_POOL(TOTAL, over_rate), "Attempts that the rate limit refused."},
+    {"breaker", "state", OF_POOL(BREAKER, breaker), "`off`, `closed`, `open` or `probing`."},
+    {"breaker", "opened", OF_POOL(TOTAL, breaker_opened),
+     "Times that it opened, after a failed probe too."},
     {"queue_wait_ms", "p50", OF_POOL(DURATION, queue_wait.p50_ns),
      "The median time from submission until a call started or left the queue."},
     {"queue_wait_ms", "p99", OF_POOL(DURATION, queue_wait.p99_ns), "Its 99th percentile."},
@@ -64,6 +74,8 @@ const bh_figure bh_loop_figures[] = {
 
 uint64_t bh_figure_value(const bh_figure *figure, const void *source) {
     const void *field = (const char *)source + figure->offset;
+    if (figure->type == BH_FIGURE_BREAKER)
+        return *(const bh_breaker_state *)field;
     return figure->type == BH_FIGURE_STATE ? *(const bh_pool_state *)field
                                            : *(const uint64_t *)field;
 }

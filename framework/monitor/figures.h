@@ -7,6 +7,7 @@
 
 typedef enum {
     BH_FIGURE_STATE,
+    BH_FIGURE_BREAKER,
     BH_FIGURE_LEVEL,
     BH_FIGURE_TOTAL,    ///< It only rises, and history holds each second's rise.
     BH_FIGURE_DURATION, ///< Kept in nanoseconds, and shown in milliseconds.

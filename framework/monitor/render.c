@@ -41,9 +41,11 @@ static void add_users_key(bh_buffer *out, const char *key, const char *opening) 
 }
 
 static void add_value(bh_buffer *out, bh_figure_type type, uint64_t value) {
-    if (type == BH_FIGURE_STATE) {
+    if (type == BH_FIGURE_STATE || type == BH_FIGURE_BREAKER) {
         bh_buffer_add_text(out, "\"");
-        bh_buffer_add_text(out, bh_pool_state_name((bh_pool_state)value));
+        bh_buffer_add_text(out, type == BH_FIGURE_STATE
+                                    ? bh_pool_state_name((bh_pool_state)value)
+                                    : bh_breaker_state_name((bh_breaker_state)value));
         bh_buffer_add_text(out, "\"");
     } else if (type == BH_FIGURE_DURATION) {
         uint64_t us = (value + 500) / 1000;

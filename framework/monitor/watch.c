@@ -113,6 +113,10 @@ static void describe_saturation(const bh_watch *watch, bh_event *event) {
         event->pool, bh_pool_state_name(stats->state), stats->peak_busy, stats->threads,
         stats->peak_queued, stats->queue, since_calm(watch, event, BH_REJECTED),
         since_calm(watch, event, BH_EXPIRED), since_calm(watch, event, BH_TIMED_OUT));
+    if (stats->over_rate > watch->calm.over_rate && (size_t)length < sizeof event->text)
+        length +=
+            snprintf(event->text + length, sizeof event->text - (size_t)length,
+                     "; %" PRIu64 " over the rate limit", stats->over_rate - watch->calm.over_rate);
     if (stats->overdue && (size_t)length < sizeof event->text)
         snprintf(event->text + length, sizeof event->text - (size_t)length,
                  "; %" PRIu64 " overdue, the oldest running for %" PRIu64 " ms", stats->overdue,

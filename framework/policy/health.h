@@ -12,18 +12,29 @@ typedef struct {
     uint64_t last_ns;
 } bh_health;
 
+/// What an attempt says about the dependency.
+typedef enum {
+    BH_VERDICT_NONE,
+    BH_VERDICT_SOUND,
+    BH_VERDICT_FAULTY,
+} bh_verdict;
+
 /// A call that we refused says nothing about the dependency, and nor does one that ended early
 /// because its caller was in a hurry.
-static inline bool bh_counts_against(bh_status status, uint64_t ran_ns, uint64_t slow_ns) {
-    return status == BH_FAILED ||
-           ((status == BH_TIMED_OUT || status == BH_CANCELLED) && ran_ns >= slow_ns);
+static inline bh_verdict bh_verdict_on(bh_status status, uint64_t ran_ns, uint64_t slow_ns) {
+    if (status == BH_FAILED ||
+        ((status == BH_TIMED_OUT || status == BH_CANCELLED) && ran_ns >= slow_ns))
+        return BH_VERDICT_FAULTY;
+    return status == BH_OK ? BH_VERDICT_SOUND : BH_VERDICT_NONE;
 }
 
-static inline void bh_health_observe(bh_health *health, bool faulty, uint64_t now_ns) {
+static inline void bh_health_observe(bh_health *health, bh_verdict verdict, uint64_t now_ns) {
+    if (verdict == BH_VERDICT_NONE)
+        return;
     if (now_ns > health->last_ns + BH_HEALTH_MEMORY_NS)
         health->judged = health->faulty = 0;
     health->judged = (uint16_t)(health->judged << 1 | 1);
-    health->faulty = (uint16_t)(health->faulty << 1 | faulty);
+    health->faulty = (uint16_t)(health->faulty << 1 | (verdict == BH_VERDICT_FAULTY));
     health->last_ns = now_ns;
 }
 

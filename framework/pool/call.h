@@ -10,6 +10,7 @@
 typedef enum {
     BH_CALL_QUEUED,
     BH_CALL_RUNNING,
+    BH_CALL_RESTING, ///< Between two attempts.
     BH_CALL_ENDED,
 } bh_call_state;
 
@@ -30,14 +31,16 @@ typedef struct bh_call {
     void *data;
     bh_pool *pool;
     bh_context *context;
-    uint64_t submitted_ns;
+    uint64_t submitted_ns; ///< Of the current attempt, until it has ended.
     int error;
-    uint8_t state, status;
-    bool idempotent;
-    bool abandoned; ///< It ended while its task ran on.
+    uint8_t state, status, attempts;
+    bool idempotent : 1;
+    bool abandoned : 1; ///< It ended while its task ran on.
+    bool probe : 1;     ///< The breaker waits for this attempt.
+    bool retried : 1;
 
     union {
-        bh_entry expiry; ///< While it is queued.
+        bh_entry expiry; ///< While it is queued or resting.
         struct {
             bh_job *job;         ///< NULL again once the task has returned.
             uint64_t started_ns; ///< Zero if it never did.
@@ -47,6 +50,7 @@ typedef struct bh_call {
     uint64_t deadline_ns;
     bh_loop *loop;
     bh_stub *stub;
+    uint64_t first_submitted_ns, first_started_ns; ///< Once it is `retried`.
 } bh_call;
 
 _Static_assert(sizeof(bh_call) == (size_t)2 * BH_CACHE_LINE, "a hand-off fetches two cache lines");
@@ -84,8 +88,9 @@ struct bh_job {
     uint64_t started_ns, deadline_ns;
     /// When it starts to show as overdue. That is the deadline, unless it lends its thread.
     uint64_t overdue_ns;
-    bh_link *resources; ///< The worker's.
-    bool armed;         ///< The task's own note of it, which needs no lock.
+    bh_link *resources;             ///< The worker's.
+    bool armed;                     ///< The task's own note of it, which needs no lock.
+    bool repeatable, callers_fault; ///< The task's word on its failure.
     atomic_bool abandoned;
 
     // Under the gate's lock.

@@ -108,10 +108,10 @@ static void fill(bh_call *call, bh_pool *pool, const bh_task *task, uint64_t now
     call->data = task->data;
     call->pool = pool;
     call->submitted_ns = now_ns;
-    call->error = 0;
     call->state = BH_CALL_QUEUED;
     call->idempotent = task->idempotent;
-    call->abandoned = false;
+    call->attempts = 0;
+    call->abandoned = call->probe = call->retried = false;
     call->expiry.link.next = NULL;
     call->deadline_ns = now_ns + timeout_ms * BH_MS;
     call->stub->done = task->done;
@@ -201,8 +201,9 @@ static bh_result result_of(const bh_call *call) {
     bool started = call->started_ns != 0;
     return (bh_result){
         .status = call->status,
-        .error = call->error,
+        .error = call->status == BH_FAILED ? call->error : 0,
         .started = started,
+        .attempts = call->attempts,
         .data = call->status == BH_OK || call->status == BH_FAILED ? call->data : NULL,
         .queued_ns = (started ? call->started_ns : call->ended_ns) - call->submitted_ns,
         .ran_ns = started ? call->ended_ns - call->started_ns : 0};

@@ -1,6 +1,8 @@
 #include "pool/gate.h"
 
 #include "base/thread.h"
+#include "pool/policies.h"
+#include "pool/retries.h"
 
 #include <string.h>
 
@@ -35,7 +37,7 @@ void bh_gate_free(bh_gate *gate) {
 
 static void raise_watermark(bh_gate *gate) {
     uint64_t held = (uint64_t)gate->waiting + gate->running;
-    if (!gate->shared && !gate->closed && held > gate->watermark)
+    if (!gate->shared && !gate->closed && !gate->checks_each_call && held > gate->watermark)
         gate->watermark = held;
 }
 
@@ -48,7 +50,8 @@ static void enqueue(bh_gate *gate, bh_call *call) {
     gate->waiting++;
     bh_ledger *ledger = &call->pool->ledger;
     ledger->waiting++;
-    ledger->accepted++;
+    if (!call->retried)
+        bh_ledger_accept(call->pool, call->submitted_ns);
     ledger->peak_queued = (uint32_t)bh_max(ledger->peak_queued, bh_gate_queued(gate, call->pool));
 }
 
@@ -84,6 +87,11 @@ static void release_slot(bh_gate *gate) {
 // After this the call is the loop's. Returns the inbox if its loop must be woken.
 static bh_inbox *send_back(bh_call *call, bh_status status, uint64_t now_ns) {
     bh_ledger *ledger = &call->pool->ledger;
+    if (call->retried) {
+        status = status == BH_EXPIRED ? BH_FAILED : status;
+        call->submitted_ns = call->first_submitted_ns;
+        call->started_ns = call->first_started_ns;
+    }
     ledger->calls[status]++;
     ledger->accepted_and_ended++;
     call->state = BH_CALL_ENDED;
@@ -101,6 +109,13 @@ static void send_back_and_wake(bh_call *call, bh_status status, uint64_t now_ns)
         bh_inbox_wake(asleep);
 }
 
+void bh_gate_end_unstarted(bh_call *call, bh_status status, uint64_t now_ns) {
+    bh_policies_observe(call, BH_VERDICT_NONE, 0, now_ns);
+    call->job = NULL;
+    call->started_ns = 0;
+    send_back_and_wake(call, status, now_ns);
+}
+
 static void end_queued(bh_gate *gate, bh_call *call, bh_status status, uint64_t now_ns) {
     dequeue(gate, call, now_ns);
     release_slot(gate);
@@ -108,21 +123,18 @@ static void end_queued(bh_gate *gate, bh_call *call, bh_status status, uint64_t 
     if (status == BH_EXPIRED &&
         (gate->running >= gate->runners || gate->all_busy_ns > call->submitted_ns))
         call->pool->ledger.saturated_ns = now_ns;
-    call->job = NULL;
-    call->started_ns = 0;
-    send_back_and_wake(call, status, now_ns);
+    bh_gate_end_unstarted(call, status, now_ns);
 }
 
 static void judge(const bh_job *job, bh_status status, uint64_t now_ns) {
-    bh_pool *pool = job->pool;
-    bool faulty = bh_counts_against(status, bh_excess(now_ns, job->started_ns),
-                                    pool->settings.slow_ms * BH_MS);
-    if (faulty || status == BH_OK)
-        bh_health_observe(&pool->ledger.health, faulty, now_ns);
+    bh_verdict verdict = bh_verdict_on(status, bh_excess(now_ns, job->started_ns),
+                                       job->pool->settings.slow_ms * BH_MS);
+    bh_policies_observe(job->call, verdict, job->started_ns, now_ns);
 }
 
 static void abandon(bh_gate *gate, bh_job *job, bh_status status, uint64_t now_ns) {
-    job->abandoned = job->call->abandoned = true;
+    job->abandoned = true;
+    job->call->abandoned = true;
     if (job->hook_state == BH_HOOK_ARMED) {
         job->hook_state = BH_HOOK_DUE;
         bh_list_append(&gate->helper.due, &job->hook_link);
@@ -183,6 +195,7 @@ void bh_gate_stop(bh_call *call, bh_stop when) {
     bh_gate *gate = call->pool->gate;
     pthread_mutex_lock(&gate->lock);
     uint64_t now_ns = bh_now_ns();
+    bh_status unstarted = call->deadline_ns <= now_ns ? BH_EXPIRED : BH_CANCELLED;
     bh_gate_collect(gate);
     if (call->state == BH_CALL_RUNNING) {
         bh_job *guest = call->job->guest;
@@ -191,7 +204,9 @@ void bh_gate_stop(bh_call *call, bh_stop when) {
         if (guest && bh_context_cancelled(guest->context))
             stop_running(gate, guest, BH_STOP_IF_HARMLESS, now_ns);
     } else if (call->state == BH_CALL_QUEUED) {
-        end_queued(gate, call, call->deadline_ns <= now_ns ? BH_EXPIRED : BH_CANCELLED, now_ns);
+        end_queued(gate, call, unstarted, now_ns);
+    } else if (call->state == BH_CALL_RESTING) {
+        bh_retries_give_up(call, unstarted, now_ns);
     }
     pthread_mutex_unlock(&gate->lock);
 }
@@ -223,32 +238,37 @@ static bool take_slot_below(bh_gate *gate, uint64_t ceiling) {
     return true;
 }
 
-static void count_refusal(bh_pool *pool, bh_status status, uint64_t now_ns) {
-    pool->ledger.calls[status]++;
-    if (status == BH_REJECTED)
-        pool->ledger.saturated_ns = now_ns;
-}
-
 void bh_gate_count_refusal(bh_pool *pool, bh_status status, uint64_t now_ns) {
     pthread_mutex_lock(&pool->gate->lock);
-    count_refusal(pool, status, now_ns);
+    bh_ledger_refuse(pool, status, now_ns);
     pthread_mutex_unlock(&pool->gate->lock);
+}
+
+bh_status bh_gate_queue(bh_gate *gate, bh_call *call) {
+    bh_gate_collect(gate);
+    expire_queued(gate, call->submitted_ns);
+    bh_status status = gate->closed ? BH_CLOSED : bh_policies_check(call->pool, call->submitted_ns);
+    if (status != BH_OK)
+        return status;
+    if (!take_slot_below(gate, gate->capacity))
+        return BH_REJECTED;
+    bh_policies_admit(call);
+    call->state = BH_CALL_QUEUED;
+    enqueue(gate, call);
+    raise_watermark(gate);
+    return BH_OK;
 }
 
 static bh_status admit_under_lock(bh_gate *gate, bh_call *call) {
     pthread_mutex_lock(&gate->lock);
-    bh_gate_collect(gate);
-    expire_queued(gate, call->submitted_ns);
-    if (gate->closed || !take_slot_below(gate, gate->capacity)) {
-        bh_status status = gate->closed ? BH_CLOSED : BH_REJECTED;
-        count_refusal(call->pool, status, call->submitted_ns);
+    bh_status status = bh_gate_queue(gate, call);
+    if (status == BH_OK) {
+        gate->executor->attend(gate->executor);
+    } else {
+        bh_ledger_refuse(call->pool, status, call->submitted_ns);
         pthread_mutex_unlock(&gate->lock);
-        return status;
     }
-    enqueue(gate, call);
-    raise_watermark(gate);
-    gate->executor->attend(gate->executor);
-    return BH_OK;
+    return status;
 }
 
 bh_status bh_gate_admit(bh_call *call) {
@@ -266,7 +286,7 @@ bh_status bh_gate_admit(bh_call *call) {
 
 // Running a call
 
-static void begin(bh_gate *gate, bh_call *call, bh_job *job, uint64_t now_ns) {
+void bh_gate_begin(bh_gate *gate, bh_call *call, bh_job *job, uint64_t now_ns) {
     bh_pool *pool = call->pool;
     bool lends = pool == pool->lender;
     job->pool = pool;
@@ -277,7 +297,11 @@ static void begin(bh_gate *gate, bh_call *call, bh_job *job, uint64_t now_ns) {
     job->deadline_ns = lends ? BH_NEVER : call->deadline_ns;
     job->overdue_ns = lends ? bh_context_deadline_ns(call->context) : call->deadline_ns;
     atomic_store_explicit(&job->abandoned, false, memory_order_relaxed);
+    job->repeatable = call->idempotent;
+    job->callers_fault = false;
     job->call = call;
+    pool->ledger.attempts++;
+    pool->ledger.retries += call->attempts++ > 0;
     call->job = job;
     call->state = BH_CALL_RUNNING;
     bh_list_append(&gate->jobs, &job->link);
@@ -308,7 +332,7 @@ bool bh_gate_start(bh_gate *gate, bh_job *job, uint64_t now_ns) {
         return false;
     dequeue(gate, call, now_ns);
     gate->running++;
-    begin(gate, call, job, now_ns);
+    bh_gate_begin(gate, call, job, now_ns);
     return true;
 }
 
@@ -330,39 +354,9 @@ bh_inbox *bh_gate_finish(bh_gate *gate, bh_job *job, int error, uint64_t now_ns)
     if (!job->call || job->abandoned)
         return NULL;
     bh_status status = late ? BH_TIMED_OUT : error ? BH_FAILED : BH_OK;
-    job->call->error = status == BH_FAILED ? error : 0;
-    judge(job, status, now_ns);
+    job->call->error = error;
+    judge(job, status == BH_FAILED && job->callers_fault ? BH_OK : status, now_ns);
+    if (status == BH_FAILED && bh_retries_plan(gate, job, now_ns))
+        return NULL;
     return send_back(job->call, status, now_ns);
-}
-
-bh_status bh_gate_run_as_guest(bh_call *call, bh_job *host) {
-    bh_pool *pool = call->pool;
-    bh_gate *gate = pool->gate;
-    bh_job job = {.host = host, .resources = host->resources};
-    pthread_mutex_lock(&gate->lock);
-    // Checked under the lock, so that a cancellation either is seen here or finds the guest.
-    bh_status status = gate->closed                          ? BH_CLOSED
-                       : bh_context_cancelled(call->context) ? BH_CANCELLED
-                                                             : BH_OK;
-    if (status != BH_OK) {
-        count_refusal(pool, status, call->submitted_ns);
-        pthread_mutex_unlock(&gate->lock);
-        return status;
-    }
-    pool->ledger.accepted++;
-    bh_histogram_record(&pool->ledger.queue_wait, 0);
-    begin(gate, call, &job, call->submitted_ns);
-    host->guest = &job;
-    pthread_mutex_unlock(&gate->lock);
-
-    int error = bh_job_run(&job);
-    uint64_t now_ns = bh_now_ns();
-
-    pthread_mutex_lock(&gate->lock);
-    host->guest = NULL;
-    bh_inbox *asleep = bh_gate_finish(gate, &job, error, now_ns);
-    pthread_mutex_unlock(&gate->lock);
-    if (asleep)
-        bh_inbox_wake(asleep);
-    return BH_OK;
 }

@@ -9,12 +9,17 @@
 //
 // The fast way in. A caller takes a slot and pushes onto `intake` without the lock, as long as that
 // leaves no more calls held than `watermark`, the most seen in this period. Anything else (a new
-// peak, a full gate, a closed one, a shared one) takes the lock. So peaks are exact, and callers
-// and workers otherwise meet only when a worker takes the whole intake.
+// peak, a full gate, a closed one, a shared one, an open breaker, a rate limit) takes the lock. So
+// peaks are exact, and callers and workers otherwise meet only when a worker takes the whole
+// intake.
 //
 // No lost wake-up. `unattended`, the flag on the intake, says that the executor could run a new
 // call but is not looking for one. A caller pushes, then reads it. The executor sets it, then reads
 // the intake. All four accesses are sequentially consistent, so at least one side sees the other.
+//
+// Attempts. Each takes a slot and passes the policies. A failed one that is to be repeated gives
+// its slot back, and the call rests. From then on it cannot end with a status that means "never
+// started".
 //
 // Data. If a call is delivered while its task still runs, the loop leaves its data to the job.
 // Otherwise the loop frees it. Both sides decide under the lock.
@@ -34,7 +39,7 @@ struct bh_executor {
     void (*tend)(bh_executor *executor, uint64_t now_ns);
 };
 
-/// The thread that runs cancel hooks. Under the gate's lock.
+/// The thread that runs cancel hooks and brings back resting calls. Under the gate's lock.
 typedef struct {
     bool running, in_hook;
     bh_link due;
@@ -63,7 +68,7 @@ struct bh_gate {
     /// Kept by the executor: the threads that it has, the calls that it can run at once now, and
     /// the threads that are in a destructor of the user's.
     uint32_t workers, runners, tidying;
-    bool shared, closed;
+    bool shared, closed, checks_each_call;
     bool unattended; ///< A copy, so that the executor can read it without taking the line from
                      ///< callers.
     bool swept;      ///< The time allowed for closing is over.
@@ -72,6 +77,7 @@ struct bh_gate {
     bh_helper helper;
     /// Queued calls that are due before one ahead of them. The rest expire from the queue's head.
     bh_agenda out_of_order;
+    bh_agenda resting;
     bh_pool *lender; ///< For the pools that are added to it.
     bh_group *group;
     bh_gate *next_in_group;
@@ -132,6 +138,19 @@ static inline uint32_t bh_gate_queued(const bh_gate *gate, const bh_pool *pool) 
     return (uint32_t)bh_min(pool->ledger.waiting,
                             bh_excess(gate->waiting, bh_excess(gate->runners, gate->running)));
 }
+
+/// Gives an attempt a slot and a place in the queue, or returns the reason for refusing it.
+bh_status bh_gate_queue(bh_gate *gate, bh_call *call);
+
+/// Ends a call that is neither queued nor running.
+void bh_gate_end_unstarted(bh_call *call, bh_status status, uint64_t now_ns);
+
+/// Starts the helper thread if need be, and has it awake by `due_ns`. False if it cannot be
+/// started.
+bool bh_helper_wake_by(bh_pool *pool, uint64_t due_ns);
+
+/// Starts an attempt as `job`, in a slot that it has already.
+void bh_gate_begin(bh_gate *gate, bh_call *call, bh_job *job, uint64_t now_ns);
 
 /// Starts the next call as `job`. False if there is none.
 bool bh_gate_start(bh_gate *gate, bh_job *job, uint64_t now_ns);

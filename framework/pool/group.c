@@ -1,6 +1,8 @@
 #include "pool/group.h"
 
 #include "base/thread.h"
+#include "pool/policies.h"
+#include "pool/retries.h"
 #include "pool/workers.h"
 
 #include <errno.h>
@@ -106,6 +108,8 @@ static void close_gate(bh_gate *gate) {
     pthread_mutex_lock(&gate->lock);
     gate->closed = true;
     gate->watermark = 0;
+    bh_retries_resume(gate, bh_now_ns());
+    pthread_cond_broadcast(&gate->job_changed);
     pthread_cond_signal(&gate->helper.wake);
     gate->executor->tend(gate->executor, bh_now_ns());
 }
@@ -143,6 +147,9 @@ bh_pool *bh_group_add_pool(bh_group *group, const bh_pool_options *settings, bh_
     if (lends)
         gate->lender = pool;
     pool->lender = gate->lender;
+    pthread_mutex_lock(&gate->lock);
+    bh_policies_update_gate(pool);
+    pthread_mutex_unlock(&gate->lock);
     bh_group_retain(group);
     pool->next_in_group = group->pools;
     while (!atomic_compare_exchange_weak(&group->pools, &pool->next_in_group, pool)) {

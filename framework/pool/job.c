@@ -48,6 +48,15 @@ bool bh_job_cancelled(const bh_job *job) {
     return job->abandoned || bh_now_ns() >= job->deadline_ns;
 }
 
+void bh_job_allow_retry(bh_job *job, bool allowed) {
+    job->repeatable = allowed;
+}
+
+void bh_job_blame_caller(bh_job *job) {
+    job->repeatable = false;
+    job->callers_fault = true;
+}
+
 bool bh_job_sleep(bh_job *job, uint32_t duration_ms) {
     bh_gate *gate = job->pool->gate;
     uint64_t until_ns = bh_min(bh_now_ns() + duration_ms * BH_MS, job->deadline_ns);

@@ -13,6 +13,11 @@ bh_pool *bh_pool_new(const bh_pool_options *settings, bh_gate *gate, bh_group *g
     if (!pool)
         return NULL;
     *pool = (bh_pool){.settings = *settings, .gate = gate, .group = group, .references = 1};
+    pool->ledger.breaker =
+        bh_breaker_of(settings->breaker.failure_ratio, settings->breaker.min_calls,
+                      settings->breaker.window_ms * BH_MS, settings->breaker.open_ms * BH_MS);
+    pool->ledger.budget = bh_budget_of(settings->retry.budget_ratio);
+    pool->ledger.rate = bh_rate_of(settings->rate_limit.per_second, settings->rate_limit.burst);
     static atomic_uint made;
     pool->number = made++;
     pool->settings.name = strdup(settings->name);

@@ -3,7 +3,9 @@
 #define BH_POOL_POOL_H
 
 #include "base/histogram.h"
-#include "policy/health.h"
+#include "policy/breaker.h"
+#include "policy/rate.h"
+#include "policy/retry.h"
 #include "policy/shedding.h"
 
 #include <bulkhead/pool.h>
@@ -15,11 +17,15 @@ typedef struct bh_group bh_group;
 /// What has happened to a pool's calls. Peaks and durations run from the last restart.
 typedef struct {
     uint32_t waiting, busy, peak_busy, peak_queued;
-    uint64_t accepted, accepted_and_ended;
+    uint64_t accepted, accepted_and_ended, attempts;
     uint64_t calls[BH_STATUS_COUNT];
     uint64_t saturated_ns; ///< When it last turned a call away for lack of room or time.
     bh_shedding shedding;
     bh_health health;
+    bh_breaker breaker;
+    bh_budget budget;
+    bh_rate rate;
+    uint64_t probe_deadline_ns, retries, over_budget, over_rate;
     bh_histogram queue_wait, run, delivery;
 } bh_ledger;
 
@@ -42,6 +48,18 @@ struct bh_pool {
     /// Under the gate's lock.
     _Alignas(BH_CACHE_LINE) bh_ledger ledger;
 };
+
+static inline void bh_ledger_accept(bh_pool *pool, uint64_t now_ns) {
+    pool->ledger.accepted++;
+    if (pool->settings.retry.enabled)
+        bh_budget_earn(&pool->ledger.budget, now_ns);
+}
+
+static inline void bh_ledger_refuse(bh_pool *pool, bh_status status, uint64_t now_ns) {
+    pool->ledger.calls[status]++;
+    if (status == BH_REJECTED)
+        pool->ledger.saturated_ns = now_ns;
+}
 
 typedef struct {
     bh_pool_stats stats; ///< Without the percentiles.

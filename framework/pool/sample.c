@@ -12,6 +12,20 @@ const char *bh_pool_state_name(bh_pool_state state) {
     return (unsigned)state < BH_COUNT(names) ? names[state] : "unknown";
 }
 
+const char *bh_breaker_state_name(bh_breaker_state state) {
+    static const char *const names[] = {[BH_BREAKER_OFF] = "off",
+                                        [BH_BREAKER_CLOSED] = "closed",
+                                        [BH_BREAKER_OPEN] = "open",
+                                        [BH_BREAKER_PROBING] = "probing"};
+    return (unsigned)state < BH_COUNT(names) ? names[state] : "unknown";
+}
+
+static bh_breaker_state breaker_state_of(const bh_pool *pool) {
+    if (pool->ledger.breaker.open)
+        return pool->ledger.breaker.probing ? BH_BREAKER_PROBING : BH_BREAKER_OPEN;
+    return pool->settings.breaker.enabled ? BH_BREAKER_CLOSED : BH_BREAKER_OFF;
+}
+
 static void count_overdue(const bh_pool *pool, bh_pool_stats *stats, uint64_t now_ns) {
     BH_LIST_EACH (link, &pool->gate->jobs) {
         const bh_job *job = BH_CONTAINER(link, bh_job, link);
@@ -29,7 +43,7 @@ static bh_pool_state state_of(const bh_pool *pool, const bh_pool_stats *stats, u
         return BH_POOL_STUCK;
     if (ledger->saturated_ns && now_ns < ledger->saturated_ns + SATURATED_FOR_NS)
         return BH_POOL_SATURATED;
-    if (bh_health_failing(&ledger->health, now_ns))
+    if (ledger->breaker.open || bh_health_failing(&ledger->health, now_ns))
         return BH_POOL_FAILING;
     if (stats->queued || (stats->busy && pool->gate->running >= pool->gate->runners))
         return BH_POOL_BUSY;
@@ -46,6 +60,12 @@ static bh_pool_stats stats_of(const bh_pool *pool, uint64_t now_ns) {
                            .busy = ledger->busy,
                            .queued = bh_gate_queued(gate, pool),
                            .peak_busy = ledger->peak_busy,
+                           .attempts = ledger->attempts,
+                           .retries = ledger->retries,
+                           .over_budget = ledger->over_budget,
+                           .over_rate = ledger->over_rate,
+                           .breaker = breaker_state_of(pool),
+                           .breaker_opened = ledger->breaker.times_opened,
                            .in_flight = ledger->accepted - ledger->accepted_and_ended};
     stats.peak_queued = bh_max(ledger->peak_queued, stats.queued);
     stats.submitted = stats.in_flight;

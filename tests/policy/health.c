@@ -6,14 +6,15 @@ static const uint64_t start_ns = 100 * BH_SECOND;
 
 static void observe(bh_health *health, int count, bool faulty) {
     for (int i = 0; i < count; i++)
-        bh_health_observe(health, faulty, start_ns);
+        bh_health_observe(health, faulty ? BH_VERDICT_FAULTY : BH_VERDICT_SOUND, start_ns);
 }
 
 TEST(only_failures_and_slow_calls_count_against_a_dependency) {
     for (bh_status status = BH_OK; status < BH_STATUS_COUNT; status++) {
         bool cut_short = status == BH_TIMED_OUT || status == BH_CANCELLED;
-        ck_assert_int_eq(bh_counts_against(status, 499, 500), status == BH_FAILED);
-        ck_assert_int_eq(bh_counts_against(status, 500, 500), status == BH_FAILED || cut_short);
+        ck_assert_int_eq(bh_verdict_on(status, 499, 500) == BH_VERDICT_FAULTY, status == BH_FAILED);
+        ck_assert_int_eq(bh_verdict_on(status, 500, 500) == BH_VERDICT_FAULTY,
+                         status == BH_FAILED || cut_short);
     }
 }
 
@@ -35,6 +36,6 @@ TEST(old_failures_are_forgotten) {
     uint64_t later_ns = start_ns + BH_HEALTH_MEMORY_NS + 1;
     ck_assert(bh_health_failing(&health, later_ns - 1));
     ck_assert(!bh_health_failing(&health, later_ns));
-    bh_health_observe(&health, false, later_ns);
+    bh_health_observe(&health, BH_VERDICT_SOUND, later_ns);
     ck_assert(!bh_health_failing(&health, later_ns));
 }

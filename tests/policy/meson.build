@@ -2,7 +2,7 @@ test(
   'policy',
   executable(
     'test-policy',
-    files('health.c', 'shedding.c'),
+    files('breaker.c', 'health.c', 'retry.c', 'shedding.c'),
     dependencies: test_support_dep,
   ),
   suite: 'policy',

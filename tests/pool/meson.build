@@ -2,7 +2,17 @@ test(
   'pool',
   executable(
     'test-pool',
-    files('admission.c', 'cancel.c', 'context.c', 'deadlines.c', 'hooks.c', 'stress.c', 'workers.c'),
+    files(
+      'admission.c',
+      'breaker.c',
+      'cancel.c',
+      'context.c',
+      'deadlines.c',
+      'hooks.c',
+      'retries.c',
+      'stress.c',
+      'workers.c',
+    ),
     dependencies: test_support_dep,
   ),
   suite: 'pool',

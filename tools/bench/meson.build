@@ -12,8 +12,17 @@ workload = declare_dependency(
   dependencies: threads,
 )
 
-executable('pool-bulkhead', 'pool/bulkhead.c', c_args: '-DNESTED=0', dependencies: [workload, ours, libuv])
-executable('pool-nested', 'pool/bulkhead.c', c_args: '-DNESTED=1', dependencies: [workload, ours, libuv])
+foreach name : ['bulkhead', 'nested', 'policies']
+  executable(
+    'pool-' + name,
+    'pool/bulkhead.c',
+    c_args: [
+      '-DNESTED=@0@'.format(name == 'nested'),
+      '-DPOLICIES=@0@'.format(name == 'policies'),
+    ],
+    dependencies: [workload, ours, libuv],
+  )
+endforeach
 executable('pool-libuv', 'pool/libuv.c', dependencies: [workload, libuv])
 executable('pool-glib', 'pool/glib.c', dependencies: [workload, dependency('glib-2.0', include_type: 'system')])
 executable('pool-floor', 'pool/floor.c', dependencies: workload)

@@ -20,7 +20,10 @@ OURS: dict[str, Command] = {
     "bulkhead": [PROGRAMS / "pool-bulkhead"],
     "bulkhead in libuv": [PROGRAMS / "pool-nested"],
 }
-FLOOR: dict[str, Command] = {"two spinning flags": [PROGRAMS / "pool-floor"]}
+OTHERS: dict[str, Command] = {
+    "two spinning flags": [PROGRAMS / "pool-floor"],
+    "with policies": [PROGRAMS / "pool-policies"],
+}
 
 
 class Work(NamedTuple):
@@ -47,7 +50,7 @@ def completions(process: "subprocess.Popen[bytes]") -> int:
 
 
 def closed_loop(name: str, work: Work, seconds: float = 1) -> Figures:
-    with running([*(OURS | PEERS | FLOOR)[name], *work]) as process:
+    with running([*(OURS | PEERS | OTHERS)[name], *work]) as process:
         completions(process)
         time.sleep(1.5 if name == "Java" else 0.3)
         before = completions(process), time.monotonic(), cpu_us(process.pid)
@@ -96,11 +99,15 @@ FAULTS = {"2 s": case("neighbour", 2000), "hung": case("neighbour", 3600000),
 ROWS = [
     race("empty-4", "Empty tasks, 256 in flight, 4 workers", Work(), 2),
     race("empty-32", "Empty tasks, 256 in flight, 32 workers", Work(workers=32), 6),
-    race("one-at-a-time", "One empty task at a time, 4 workers", Work(in_flight=1), 20, also=FLOOR),
+    race("one-at-a-time", "One empty task at a time, 4 workers", Work(in_flight=1), 20,
+         also=["two spinning flags"]),
     race("1-ms", "Tasks that sleep 1 ms, 256 in flight, 64 workers",
          Work(workers=64, task_us=1000), 0.98, cpu_at_most=1),
     race("16-pools", "4 callers with 64 empty tasks each, on 16 pools of 4 workers",
          Work(callers=4, pools=16, in_flight=64), 2),
+    Row("policies", "The empty call of empty-4, with a breaker and a retry budget",
+        contenders(Work(), ["bulkhead", "with policies"]),
+        [Target("cpu_us", ["bulkhead"], at_most=1.15, of="with policies")]),
     Row("sparse", "One call every 10 ms",
         contenders(SPARSE, OURS, 3) | {"libuv and a monitor": libuv_and_a_monitor},
         [Target("cpu_us", ["libuv and a monitor"], at_most=1, of=ours) for ours in OURS]),

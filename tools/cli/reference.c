@@ -16,9 +16,12 @@ static void print_values(const bh_setting *setting) {
                                         [BH_SETTING_ADDRESS] = "`host:port`",
                                         [BH_SETTING_URL] = "URL",
                                         [BH_SETTING_RANGE] = "number or object",
+                                        [BH_SETTING_POLICY] = "object",
                                         [BH_SETTING_POOLS] = "object",
                                         [BH_SETTING_ROUTES] = "object"};
-    if (setting->max)
+    if (setting->type == BH_SETTING_REAL)
+        printf("above 0, up to %u", setting->max);
+    else if (setting->max)
         printf("%u to %u", setting->min, setting->max);
     else if (!setting->choices)
         printf("%s", kinds[setting->type]);
@@ -30,6 +33,8 @@ static void print_values(const bh_setting *setting) {
 static json_t *default_of(const bh_setting *setting) {
     if (setting->type == BH_SETTING_FLAG)
         return json_boolean(setting->number);
+    if (setting->real > 0)
+        return json_real(setting->real);
     if (setting->choices)
         return json_string(setting->choices[setting->number]);
     return setting->number ? json_integer(setting->number) : json_string(setting->text);
@@ -41,7 +46,7 @@ static void print_settings(const bh_setting *table, const char *prefix) {
             printf("| `%s%s` | ", prefix, setting->key);
             print_values(setting);
             json_auto_t *value = default_of(setting);
-            BH_AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY);
+            BH_AUTO_FREE char *text = json_dumps(value, JSON_ENCODE_ANY | JSON_REAL_PRECISION(15));
             const char *quote = text ? "`" : "";
             printf(" | %s%s%s | %s |\n", quote,
                    text               ? text
@@ -66,15 +71,18 @@ static void print_figures(const bh_figure *table, const char *prefix) {
 static json_t *schema_of(const bh_setting *setting);
 
 static json_t *object_schema(const bh_setting *table) {
-    json_t *properties = json_object();
+    json_t *properties = json_object(), *required = NULL;
     for (const bh_setting *setting = table; setting->key; setting++) {
         json_t *schema =
             json_pack("{ss so*}", "description", setting->help, "default", default_of(setting));
         json_object_update_new(schema, schema_of(setting));
         json_object_set_new(properties, setting->key, schema);
+        if (bh_setting_required(setting))
+            json_array_append_new(required = required ? required : json_array(),
+                                  json_string(setting->key));
     }
-    return json_pack("{ss sb so}", "type", "object", "additionalProperties", false, "properties",
-                     properties);
+    return json_pack("{ss sb so so*}", "type", "object", "additionalProperties", false,
+                     "properties", properties, "required", required);
 }
 
 static json_t *name_schema(void) {
@@ -94,6 +102,9 @@ static json_t *schema_of(const bh_setting *setting) {
     case BH_SETTING_QUEUE:
         return json_pack("{ss sI sI}", "type", "integer", "minimum", (json_int_t)setting->min,
                          "maximum", (json_int_t)setting->max);
+    case BH_SETTING_REAL:
+        return json_pack("{ss si sI}", "type", "number", "exclusiveMinimum", 0, "maximum",
+                         (json_int_t)setting->max);
     case BH_SETTING_FLAG:
         return json_pack("{ss}", "type", "boolean");
     case BH_SETTING_CHOICE:
@@ -103,6 +114,7 @@ static json_t *schema_of(const bh_setting *setting) {
     case BH_SETTING_SECRET:
         return json_pack("{ss ss}", "type", "string", "pattern", "^[!-~]+$");
     case BH_SETTING_GROUP:
+    case BH_SETTING_POLICY:
         return object_schema(setting->members);
     case BH_SETTING_RANGE:
         return json_pack("{s[oo]}", "oneOf", schema_of(&setting->members[1]),

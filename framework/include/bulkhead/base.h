@@ -31,7 +31,7 @@ BH_BEGIN_PUBLIC
 typedef enum {
     BH_OK,
     BH_FAILED,       ///< The task returned nonzero.
-    BH_REJECTED,     ///< The pool was full. Never started.
+    BH_REJECTED,     ///< The pool was full, or over its rate limit. Never started.
     BH_EXPIRED,      ///< The deadline passed first. Never started, so safe to retry.
     BH_TIMED_OUT,    ///< Started and not finished in time. It may have taken effect.
     BH_CANCELLED,    ///< The caller gave up.

@@ -15,6 +15,26 @@ typedef struct bh_job bh_job;
 /// The value of `queue` for a pool that has none.
 #define BH_NO_QUEUE UINT32_MAX
 
+/// A policy is on if `enabled` or any other member is set.
+typedef struct {
+    bool enabled;
+    double failure_ratio;
+    uint32_t min_calls, window_ms, open_ms;
+} bh_breaker_options;
+
+typedef struct {
+    bool enabled;
+    uint32_t attempts;
+    double budget_ratio;
+    uint32_t backoff_ms;
+} bh_retry_options;
+
+typedef struct {
+    bool enabled;
+    double per_second;
+    uint32_t burst;
+} bh_rate_limit_options;
+
 /// The settings of a pool, as in a config file.
 typedef struct {
     const char *name;
@@ -28,6 +48,9 @@ typedef struct {
     uint32_t idle_ms;
     uint32_t stack_kb;
     uint32_t max_reply_bytes;
+    bh_breaker_options breaker;
+    bh_retry_options retry;
+    bh_rate_limit_options rate_limit;
 } bh_pool_options;
 
 /// The pool's settings, with the defaults filled in. Any thread.
@@ -44,7 +67,8 @@ typedef struct {
     int error; ///< What the task returned, for BH_FAILED.
     bool started;
     void *data; ///< The task's data for BH_OK and BH_FAILED, borrowed. Otherwise NULL.
-    uint64_t queued_ns, ran_ns;
+    uint64_t queued_ns, ran_ns; ///< Until the first attempt started, and from then to the end.
+    uint32_t attempts;          ///< How many started.
 } bh_result;
 
 typedef struct {
@@ -61,7 +85,8 @@ typedef struct {
     uint32_t timeout_ms;
     /// Out, for `bh_cancel`. May be NULL.
     bh_ticket *ticket;
-    /// Safe to interrupt half-way, so cancelling its request cancels it even while it runs.
+    /// Safe to interrupt half-way, and to repeat. A pool with `retry` runs it again when it fails,
+    /// on the same data, and cancelling its request cancels it even while it runs.
     bool idempotent;
     /// Keeps the request's trace and values, but not its deadline or its cancellation.
     bool detached;
@@ -86,6 +111,14 @@ uint32_t bh_job_time_left_ms(const bh_job *job);
 
 /// Whether the caller has stopped waiting: the call timed out, was cancelled, or its pool closed.
 bool bh_job_cancelled(const bh_job *job);
+
+/// Says whether a failure of this attempt may be retried, in place of the task's `idempotent`: yes
+/// if it never reached the dependency, and no if it would only fail again.
+void bh_job_allow_retry(bh_job *job, bool allowed);
+
+/// Says that this attempt's failure is the caller's own mistake. It is not retried, and counts as a
+/// sound answer from the dependency.
+void bh_job_blame_caller(bh_job *job);
 
 /// Sleeps, and returns false as soon as the caller stops waiting.
 bool bh_job_sleep(bh_job *job, uint32_t duration_ms);

@@ -18,6 +18,15 @@ typedef enum {
 /// The state as stats spell it. Any thread.
 const char *bh_pool_state_name(bh_pool_state state);
 
+typedef enum {
+    BH_BREAKER_OFF,
+    BH_BREAKER_CLOSED,
+    BH_BREAKER_OPEN,
+    BH_BREAKER_PROBING,
+} bh_breaker_state;
+
+const char *bh_breaker_state_name(bh_breaker_state state);
+
 typedef struct {
     uint64_t p50_ns, p99_ns, max_ns;
 } bh_latency;
@@ -29,6 +38,9 @@ typedef struct {
     uint64_t peak_busy, peak_queued;
     uint64_t submitted, in_flight;
     uint64_t calls[BH_STATUS_COUNT]; ///< By how they ended.
+    uint64_t attempts, retries, over_budget, over_rate;
+    bh_breaker_state breaker;
+    uint64_t breaker_opened;
     bh_latency queue_wait, run, delivery;
 } bh_pool_stats;
 

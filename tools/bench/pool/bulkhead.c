@@ -1,5 +1,5 @@
 // Bulkhead's public API, with deadlines, counters and the monitor on. Built with NESTED, its loop
-// runs inside libuv's.
+// runs inside libuv's, and with POLICIES its pools have a breaker and a retry budget.
 #include "workload.h"
 
 #include <bulkhead.h>
@@ -88,8 +88,11 @@ int main(int argc, char **argv) {
     for (unsigned i = 0; i < work.pools; i++) {
         char name[32];
         snprintf(name, sizeof name, "pool%u", i);
-        bh_pool_options options = {
-            .name = name, .threads = work.workers, .queue = work.callers * work.in_flight};
+        bh_pool_options options = {.name = name,
+                                   .breaker.enabled = POLICIES,
+                                   .retry.enabled = POLICIES,
+                                   .threads = work.workers,
+                                   .queue = work.callers * work.in_flight};
         pools[i] = bh_runtime_add_pool(runtime, &options, NULL);
     }
     workload_run(call);

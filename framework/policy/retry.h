@@ -1,0 +1,46 @@
+// When to try again, and whether that can be afforded.
+//
+// Retries are limited to a share of recent calls. Without that, each tier of a failing stack would
+// multiply the load on the one below by its number of attempts.
+#ifndef BH_POLICY_RETRY_H
+#define BH_POLICY_RETRY_H
+
+#include "policy/window.h"
+
+#define BH_RETRY_WINDOW_NS (10 * BH_SECOND)
+
+enum {
+    /// Retries allowed in a window whatever the traffic, so that a lone failure is retried.
+    BH_RETRY_FLOOR = 3,
+};
+
+typedef struct {
+    double ratio;
+    bh_window recent; ///< Calls, with their retries counted as marks.
+} bh_budget;
+
+static inline bh_budget bh_budget_of(double ratio) {
+    return (bh_budget){.ratio = ratio, .recent = bh_window_of(BH_RETRY_WINDOW_NS)};
+}
+
+static inline void bh_budget_earn(bh_budget *budget, uint64_t now_ns) {
+    bh_window_now(&budget->recent, now_ns)->all++;
+}
+
+/// False, with nothing spent, if there is not enough for a retry.
+static inline bool bh_budget_spend(bh_budget *budget, uint64_t now_ns) {
+    bh_counts recent = bh_window_sum(&budget->recent, now_ns);
+    if ((double)recent.marked + 1 > BH_RETRY_FLOOR + budget->ratio * (double)recent.all)
+        return false;
+    bh_window_now(&budget->recent, now_ns)->marked++;
+    return true;
+}
+
+/// The wait after that many failed attempts. It doubles each time, and is anywhere from half of
+/// that to all of it, so that callers who failed together do not return together.
+static inline uint64_t bh_backoff_ns(uint64_t first_ns, unsigned failures, uint64_t random) {
+    uint64_t longest_ns = first_ns << bh_min(failures - 1, 16);
+    return longest_ns - random % (longest_ns / 2 + 1);
+}
+
+#endif

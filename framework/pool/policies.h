@@ -1,0 +1,34 @@
+// Applies a pool's breaker and rate limit to its attempts. With the gate's lock held.
+#ifndef BH_POOL_POLICIES_H
+#define BH_POOL_POLICIES_H
+
+#include "pool/gate.h"
+
+/// BH_OK, or the reason for refusing an attempt now.
+bh_status bh_policies_check(bh_pool *pool, uint64_t now_ns);
+
+/// An attempt that passed the check has got its slot.
+void bh_policies_admit(bh_call *call);
+
+/// Shuts the gate's fast way in for as long as the policies must see each call.
+void bh_policies_update_gate(bh_pool *pool);
+
+/// An attempt has ended. `started_ns` matters only with a verdict.
+static inline void bh_policies_observe(bh_call *call, bh_verdict verdict, uint64_t started_ns,
+                                       uint64_t now_ns) {
+    bh_pool *pool = call->pool;
+    bh_breaker *breaker = &pool->ledger.breaker;
+    bh_health_observe(&pool->ledger.health, verdict, now_ns);
+    if (!pool->settings.breaker.enabled)
+        return;
+    bool was_open = breaker->open;
+    if (call->probe)
+        bh_breaker_end_probe(breaker, verdict, now_ns);
+    else
+        bh_breaker_observe(breaker, verdict, started_ns, now_ns);
+    call->probe = false;
+    if (breaker->open != was_open)
+        bh_policies_update_gate(pool);
+}
+
+#endif
