@@ -66,18 +66,25 @@ static int seal(bh_statement *statement) {
     return 0;
 }
 
+static void forget_result(bh_statement *statement) {
+    bh_buffer_clear(&statement->cells);
+    bh_buffer_clear(&statement->bytes);
+    free(statement->names);
+    statement->names = NULL;
+    statement->rows = (bh_rows){0};
+}
+
+// A retry runs on the same statement, which may hold part of the last attempt's result.
 static int run(bh_job *job, void *data) {
+    forget_result(data);
     const bh_sql_driver *driver = driver_of(bh_job_pool(job));
     int error = driver ? driver->run(job, data) : bh_statement_fail(data, ENOTSUP, no_driver);
     return error ? error : seal(data);
 }
 
 static void free_statement(void *data) {
-    bh_statement *statement = data;
-    bh_buffer_clear(&statement->cells);
-    bh_buffer_clear(&statement->bytes);
-    free(statement->names);
-    free(statement);
+    forget_result(data);
+    free(data);
 }
 
 // One block holds the statement, its parameters, and after them all their text.

@@ -230,6 +230,12 @@ static int execute(connection *self, bh_statement *statement) {
     return error;
 }
 
+static bool is_callers_mistake(int kind, const bh_statement *statement) {
+    return kind == SQLITE_ERROR || kind == SQLITE_CONSTRAINT || kind == SQLITE_MISMATCH ||
+           kind == SQLITE_MISUSE || kind == SQLITE_RANGE || kind == SQLITE_TOOBIG ||
+           (kind == SQLITE_READONLY && !statement->may_write);
+}
+
 static int run(bh_job *job, bh_statement *statement) {
     connection *self = bh_job_resource(job, &connection_kind);
     if (!self)
@@ -238,6 +244,8 @@ static int run(bh_job *job, bh_statement *statement) {
     int error = execute(self, statement);
     self->job = NULL;
     int kind = error & 0xff;
+    if (is_callers_mistake(kind, statement))
+        bh_job_blame_caller(job);
     if (!sqlite3_get_autocommit(self->database) || kind == SQLITE_IOERR || kind == SQLITE_CORRUPT ||
         kind == SQLITE_NOTADB)
         bh_job_discard(job, &connection_kind);

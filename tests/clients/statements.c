@@ -264,3 +264,32 @@ TEST_EACH(a_config_takes_only_a_url_that_names_a_file, urls) {
         ASSERT_CONTAINS(error.message, urls[round][1]);
     bh_config_free(loaded);
 }
+
+static void add_policies(void) {
+    store.pool = POOL(.name = "guarded", .url = bh_pool_settings(store.pool)->url, .threads = 1,
+                      .timeout_ms = TIMEOUT_MS, .breaker.min_calls = 2, .retry.backoff_ms = 100);
+}
+
+TEST(mistakes_in_sql_are_neither_retried_nor_held_against_the_store) {
+    store_open(0);
+    add_policies();
+    for (int i = 0; i < 3; i++) {
+        expect_error(reading("SELECT nothing_of_the_kind"), SQLITE_ERROR, "no such column");
+        expect_error(writing("INSERT INTO t VALUES (1, 'again')"), SQLITE_CONSTRAINT, "UNIQUE");
+    }
+    ck_assert_uint_eq(stats_of(store.pool).attempts, 6);
+    ck_assert_int_eq(stats_of(store.pool).breaker, BH_BREAKER_CLOSED);
+}
+
+TEST(a_retried_read_keeps_nothing_of_the_attempt_that_failed) {
+    store_name("later/store.db", 0);
+    add_policies();
+    bh_future *future = reading("SELECT 7 AS n");
+    WAIT_UNTIL(stats_of(store.pool).attempts == 1 && !stats_of(store.pool).busy);
+    *strrchr(store.path, '/') = '\0';
+    ck_assert_int_eq(mkdir(store.path, 0700), 0);
+    clock_advance_ms(100);
+    const bh_rows *rows = rows_of(future);
+    ck_assert_ptr_null(rows->error);
+    ck_assert_int_eq(rows->cells[0].integer, 7);
+}

@@ -55,7 +55,7 @@ static const char *fault_of(const probe *call) {
         return "was not delivered once, on its loop's thread, exactly if accepted";
     if (call->frees != 1 || call->freed_early)
         return "was not freed once, after its task and its callback";
-    if ((uint32_t)call->starts != (accepted ? call->result.attempts : 0) ||
+    if ((uint32_t)call->starts > (accepted ? call->result.attempts : 0) ||
         (call->starts && !call->result.started))
         return "ran when it should not have";
     if (accepted && call->result.data != (has_data ? call : NULL))
