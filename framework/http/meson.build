@@ -3,6 +3,7 @@ http_sources = files(
   'client.c',
   'connection.c',
   'listener.c',
+  'locate.c',
   'message.c',
   'origin.c',
   'parser.c',

@@ -74,12 +74,10 @@ static bool describe(bh_origin *origin, bh_error *error) {
     origin->authorization = has_user ? basic_authorization(url) : NULL;
     if (!origin->base_path || (has_user && !origin->authorization))
         return bh_error_set(error, "out of memory");
-    origin->addresses = look_up(url, AI_NUMERICHOST);
-    origin->refresh_ns = origin->addresses.count ? BH_NEVER : 0;
     return true;
 }
 
-bh_origin *bh_origin_new(const char *url, bh_error *error) {
+static bh_origin *new_origin(const char *url, bool speaks_http, bh_error *error) {
     bh_origin *origin = malloc(sizeof *origin);
     if (!origin) {
         bh_error_set(error, "out of memory");
@@ -88,10 +86,21 @@ bh_origin *bh_origin_new(const char *url, bh_error *error) {
     *origin = (bh_origin){
         .references = 1, .url = bh_url_parse(url, error), .lock = PTHREAD_MUTEX_INITIALIZER};
     bh_list_init(&origin->waiters);
-    if (origin->url && describe(origin, error))
-        return origin;
-    bh_origin_release(origin);
-    return NULL;
+    if (!origin->url || (speaks_http && !describe(origin, error))) {
+        bh_origin_release(origin);
+        return NULL;
+    }
+    origin->addresses = look_up(origin->url, AI_NUMERICHOST);
+    origin->refresh_ns = origin->addresses.count ? BH_NEVER : 0;
+    return origin;
+}
+
+bh_origin *bh_origin_new(const char *url, bh_error *error) {
+    return new_origin(url, true, error);
+}
+
+bh_origin *bh_origin_of_host(const char *url) {
+    return new_origin(url, false, NULL);
 }
 
 void bh_origin_release(bh_origin *origin) {

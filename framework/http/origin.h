@@ -45,6 +45,8 @@ typedef struct {
 
 /// NULL on failure.
 bh_origin *bh_origin_new(const char *url, bh_error *error);
+/// The same for a URL of any scheme. It serves only to locate the host.
+bh_origin *bh_origin_of_host(const char *url);
 /// Accepts NULL.
 void bh_origin_release(bh_origin *origin);
 
