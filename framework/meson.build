@@ -36,8 +36,11 @@ if llhttp.found()
       'name': 'bulkhead-clients',
       'description': 'Stores behind Bulkhead pools',
       'sources': clients_sources,
-      'dependencies': [sqlite],
-      'c_args': sqlite.found() ? ['-DBH_WITH_SQLITE'] : [],
+      'dependencies': [sqlite, libpq],
+      'c_args': [
+        sqlite.found() ? ['-DBH_WITH_SQLITE'] : [],
+        libpq.found() ? ['-DBH_WITH_POSTGRESQL'] : [],
+      ],
     },
     {
       'name': 'bulkhead-service',
@@ -91,6 +94,6 @@ bulkhead_dep = declare_dependency(
 if llhttp.found()
   service_dep = declare_dependency(
     link_with: static_libraries[-1],
-    dependencies: [bulkhead_dep, sqlite, llhttp],
+    dependencies: [bulkhead_dep, sqlite, libpq, llhttp],
   )
 endif

@@ -2,3 +2,6 @@ clients_sources = files('registry.c', 'sql.c')
 if sqlite.found()
   clients_sources += files('sqlite.c')
 endif
+if libpq.found()
+  clients_sources += files('postgresql.c', 'postgresql_connection.c', 'postgresql_values.c')
+endif

@@ -8,12 +8,19 @@ const bh_scheme *const bh_client_schemes[] = {
 #ifdef BH_WITH_SQLITE
     &bh_sqlite_scheme,
 #endif
+#ifdef BH_WITH_POSTGRESQL
+    &bh_postgresql_scheme,
+    &bh_postgres_scheme,
+#endif
     NULL,
 };
 
 const bh_sql_driver *const bh_sql_drivers[] = {
 #ifdef BH_WITH_SQLITE
     &bh_sqlite_driver,
+#endif
+#ifdef BH_WITH_POSTGRESQL
+    &bh_postgresql_driver,
 #endif
     NULL,
 };

@@ -18,13 +18,16 @@ static bool has_bytes(const bh_cell *cell) {
     return cell->type == BH_CELL_TEXT || cell->type == BH_CELL_BLOB;
 }
 
+static bool has_scheme(const char *url, const bh_scheme *scheme) {
+    size_t length = scheme ? strlen(scheme->name) : 0;
+    return scheme && strncasecmp(url, scheme->name, length) == 0 && url[length] == ':';
+}
+
 static const bh_sql_driver *driver_of(const bh_pool *pool) {
     const char *url = bh_pool_settings(pool)->url;
-    for (const bh_sql_driver *const *driver = bh_sql_drivers; url && *driver; driver++) {
-        size_t length = strlen((*driver)->scheme->name);
-        if (strncasecmp(url, (*driver)->scheme->name, length) == 0 && url[length] == ':')
+    for (const bh_sql_driver *const *driver = bh_sql_drivers; url && *driver; driver++)
+        if (has_scheme(url, (*driver)->scheme) || has_scheme(url, (*driver)->alias))
             return *driver;
-    }
     return NULL;
 }
 
@@ -91,7 +94,7 @@ static void free_statement(void *data) {
 static bh_statement *new_statement(const char *sql, const bh_cell parameters[], size_t count) {
     size_t text_size = strlen(sql) + 1;
     for (size_t i = 0; i < count; i++)
-        text_size += has_bytes(&parameters[i]) ? parameters[i].size : 0;
+        text_size += has_bytes(&parameters[i]) ? parameters[i].size + 1 : 0;
     bh_statement *statement = malloc(sizeof *statement + count * sizeof(bh_cell) + text_size);
     if (!statement)
         return NULL;
@@ -104,6 +107,8 @@ static bh_statement *new_statement(const char *sql, const bh_cell parameters[], 
         copy->bytes = text;
         if (has_bytes(copy) && copy->size)
             text = mempcpy(text, parameters[i].bytes, copy->size);
+        if (has_bytes(copy))
+            *text++ = '\0';
     }
     return statement;
 }
@@ -131,9 +136,25 @@ bool bh_sql_set_up(bh_pool *pool, const char *script, bh_error *error) {
     const bh_pool_options *settings = bh_pool_settings(pool);
     const bh_sql_driver *driver = driver_of(pool);
     bh_error cause;
-    return (driver && driver->set_up(settings->url, script, &cause)) ||
+    return (driver && driver->set_up(pool, script, &cause)) ||
            bh_error_set(error, "pool \"%s\": %s", settings->name,
                         driver ? cause.message : no_driver);
+}
+
+int bh_sql_judge_loan(int code, bool finished, bh_error *error) {
+    if (code)
+        bh_error_set(error, "the borrower failed with %d", code);
+    else if (!finished)
+        bh_error_set(error, "the borrower left a transaction or a statement unfinished");
+    return code || finished ? code : EINVAL;
+}
+
+int bh_sql_borrow(bh_job *job, const bh_sql_borrower *borrower, bh_error *error) {
+    const bh_sql_driver *driver = driver_of(bh_job_pool(job));
+    if (driver)
+        return driver->lend(job, borrower, error);
+    bh_error_set(error, no_driver);
+    return ENOTSUP;
 }
 
 static json_t *cell_json(const bh_cell *cell) {

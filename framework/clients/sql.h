@@ -15,7 +15,7 @@ typedef struct {
     bh_buffer cells, bytes;
     const char **names;
     char error[256];
-    bh_cell parameters[];
+    bh_cell parameters[]; ///< Their bytes have a terminator.
 } bh_statement;
 
 /// Appends the next name or value, copying its bytes.
@@ -24,11 +24,16 @@ void bh_statement_add(bh_statement *statement, bh_cell cell);
 /// Records why it failed, and returns `code`.
 int bh_statement_fail(bh_statement *statement, int code, const char *message);
 
+/// What `bh_sql_borrow` returns, given what the borrower did and whether it left nothing open.
+int bh_sql_judge_loan(int code, bool finished, bh_error *error);
+
 typedef struct {
     const bh_scheme *scheme;
+    const bh_scheme *alias; ///< May be NULL.
     /// Sets `rows.columns` and `rows.changed`, and adds the cells. Nonzero on failure.
     int (*run)(bh_job *job, bh_statement *statement);
-    bool (*set_up)(const char *url, const char *script, bh_error *error);
+    bool (*set_up)(bh_pool *pool, const char *script, bh_error *error);
+    int (*lend)(bh_job *job, const bh_sql_borrower *borrower, bh_error *error);
 } bh_sql_driver;
 
 /// Those in this build, ending in NULL.
@@ -36,5 +41,7 @@ extern const bh_sql_driver *const bh_sql_drivers[];
 
 extern const bh_scheme bh_sqlite_scheme;
 extern const bh_sql_driver bh_sqlite_driver;
+extern const bh_scheme bh_postgresql_scheme, bh_postgres_scheme;
+extern const bh_sql_driver bh_postgresql_driver;
 
 #endif

@@ -2,6 +2,7 @@
 // progress handler and the busy handler both ask the job instead.
 #include "clients/sql.h"
 
+#include <errno.h>
 #include <sqlite3.h>
 
 enum {
@@ -46,8 +47,8 @@ static sqlite3 *open_database(const char *text, bh_error *error) {
     return NULL;
 }
 
-static bool set_up(const char *url, const char *script, bh_error *error) {
-    sqlite3 *database = open_database(url, error);
+static bool set_up(bh_pool *pool, const char *script, bh_error *error) {
+    sqlite3 *database = open_database(bh_pool_settings(pool)->url, error);
     if (!database)
         return false;
     sqlite3_busy_timeout(database, SET_UP_LOCK_WAIT_MS);
@@ -70,6 +71,11 @@ static int wait_for_lock(void *user, int attempts) {
            bh_job_sleep(self->job, (uint32_t)bh_min(1 + (uint64_t)attempts / 4, MAX_LOCK_PAUSE_MS));
 }
 
+static void obey_job(connection *self) {
+    sqlite3_progress_handler(self->database, STEPS_BETWEEN_CHECKS, should_stop, self);
+    sqlite3_busy_handler(self->database, wait_for_lock, self);
+}
+
 static void *open_connection(bh_job *job, void *user) {
     (void)user;
     connection *self = calloc(1, sizeof *self);
@@ -79,8 +85,7 @@ static void *open_connection(bh_job *job, void *user) {
         free(self);
         return NULL;
     }
-    sqlite3_progress_handler(self->database, STEPS_BETWEEN_CHECKS, should_stop, self);
-    sqlite3_busy_handler(self->database, wait_for_lock, self);
+    obey_job(self);
     return self;
 }
 
@@ -252,4 +257,39 @@ static int run(bh_job *job, bh_statement *statement) {
     return error;
 }
 
-const bh_sql_driver bh_sqlite_driver = {.scheme = &bh_sqlite_scheme, .run = run, .set_up = set_up};
+static int refuse_commit(void *user) {
+    (void)user;
+    return 1;
+}
+
+// Finalizing a statement that is half-way would commit what it has written. Closing is tried first
+// because that has virtual tables finalize the statements that are theirs.
+static void close_lent(sqlite3 *database) {
+    sqlite3_commit_hook(database, refuse_commit, NULL);
+    sqlite3_rollback_hook(database, NULL, NULL);
+    sqlite3_trace_v2(database, 0, NULL, NULL);
+    while (sqlite3_close(database) == SQLITE_BUSY && sqlite3_next_stmt(database, NULL))
+        sqlite3_finalize(sqlite3_next_stmt(database, NULL));
+}
+
+// Nothing undoes every pragma, hook and function, so a borrower has a connection of its own.
+static int lend(bh_job *job, const bh_sql_borrower *borrower, bh_error *error) {
+    if (!borrower->sqlite) {
+        bh_error_set(error, "the borrower has no function for SQLite");
+        return ENOTSUP;
+    }
+    connection lent = {.database = open_database(bh_pool_settings(bh_job_pool(job))->url, error),
+                       .job = job};
+    if (!lent.database)
+        return SQLITE_CANTOPEN;
+    obey_job(&lent);
+    int code = borrower->sqlite(lent.database, borrower->user);
+    bool finished = sqlite3_get_autocommit(lent.database) &&
+                    sqlite3_txn_state(lent.database, NULL) != SQLITE_TXN_WRITE;
+    obey_job(&lent);
+    close_lent(lent.database);
+    return bh_sql_judge_loan(code, finished, error);
+}
+
+const bh_sql_driver bh_sqlite_driver = {
+    .scheme = &bh_sqlite_scheme, .run = run, .set_up = set_up, .lend = lend};

@@ -57,6 +57,25 @@ bh_future *bh_sql_write(bh_pool *pool, bh_loop *loop, const char *sql, const bh_
 /// Runs statements on the calling thread, blocking it, to make a schema at start-up.
 bool bh_sql_set_up(bh_pool *pool, const char *script, bh_error *error);
 
+struct sqlite3;
+struct pg_conn;
+
+/// What a task does with a store's native handle. The function for the pool's store is called, and
+/// returns nonzero on failure. It must not close or reset the handle, or keep anything made from
+/// it.
+typedef struct {
+    int (*sqlite)(struct sqlite3 *database, void *user);
+    int (*postgresql)(struct pg_conn *connection, void *user); ///< A `PGconn`, in blocking mode.
+    void *user;
+} bh_sql_borrower;
+
+/// Lends a connection to the pool's store, for a transaction. The library's blocking functions fail
+/// once the caller stops waiting. Afterwards, a transaction left open is rolled back, and settings
+/// are forgotten. Returns what the borrower did, or another nonzero number if there was no
+/// connection or it returned zero with work unfinished. `error` may be NULL. For a task, on its own
+/// thread. It uses the job's cancel hook.
+int bh_sql_borrow(bh_job *job, const bh_sql_borrower *borrower, bh_error *error);
+
 /// One row as an object, or all of them as an array, as a new reference. NULL if there is no such
 /// row, or for a blob, an infinity, or text that is not UTF-8. Any thread.
 json_t *bh_row_json(const bh_rows *rows, size_t row);
