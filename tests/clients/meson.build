@@ -2,10 +2,14 @@ test(
   'clients',
   executable(
     'test-clients',
-    files('statements.c', 'store.c', 'waits.c'),
+    files('borrow.c', 'statements.c', 'store.c', 'waits.c'),
     link_args: '-Wl,--wrap=sqlite3_prepare_v3',
     dependencies: [test_support_dep, service_dep],
   ),
   suite: 'clients',
   kwargs: test_options,
 )
+
+if libpq.found()
+  subdir('postgresql')
+endif

@@ -1,0 +1,22 @@
+# Debian keeps the server's programs off the path.
+pg_config = find_program('pg_config', required: get_option('tests'))
+if not pg_config.found()
+  subdir_done()
+endif
+server_folder = run_command(pg_config, '--bindir', check: true).stdout().strip()
+if not find_program(server_folder / 'postgres', required: get_option('tests')).found()
+  subdir_done()
+endif
+
+test(
+  'postgresql',
+  executable(
+    'test-postgresql',
+    files('borrow.c', 'connecting.c', 'database.c', 'faults.c', 'proxy.c', 'server.c', 'statements.c'),
+    c_args: '-DSERVER_FOLDER="@0@"'.format(server_folder),
+    link_args: ['-Wl,--wrap=getaddrinfo', '-Wl,--wrap=poll'],
+    dependencies: [test_support_dep, service_dep],
+  ),
+  suite: 'postgresql',
+  kwargs: test_options,
+)

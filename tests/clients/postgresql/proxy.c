@@ -1,0 +1,88 @@
+#include "clients/postgresql/proxy.h"
+
+#include "clients/postgresql/server.h"
+#include "support/test.h"
+
+#include <arpa/inet.h>
+#include <poll.h>
+#include <unistd.h>
+
+enum {
+    LISTENER,
+    CLIENT,
+    SERVER,
+};
+
+test_proxy proxy;
+
+static struct pollfd ends[] = {{-1, POLLIN}, {-1, POLLIN}, {-1, POLLIN}};
+static pthread_t thread;
+
+static struct sockaddr_in loopback(int port) {
+    return (struct sockaddr_in){.sin_family = AF_INET,
+                                .sin_port = htons((uint16_t)port),
+                                .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+}
+
+static void hang_up(void) {
+    for (int end = CLIENT; end <= SERVER; end++) {
+        if (ends[end].fd >= 0)
+            close(ends[end].fd);
+        ends[end].fd = -1;
+    }
+}
+
+static bool admit(void) {
+    hang_up();
+    ends[CLIENT].fd = accept(ends[LISTENER].fd, NULL, NULL);
+    if (ends[CLIENT].fd < 0)
+        return false;
+    proxy.habit = PROXY_FAITHFUL;
+    struct sockaddr_in address = loopback(server.port);
+    ends[SERVER].fd = socket(AF_INET, SOCK_STREAM, 0);
+    if (connect(ends[SERVER].fd, (struct sockaddr *)&address, sizeof address) != 0)
+        hang_up();
+    return true;
+}
+
+static void relay(int from, int to) {
+    proxy_habit habit = proxy.habit;
+    bool drips = from == SERVER && habit == PROXY_DRIPS;
+    char bytes[8192];
+    ssize_t size = read(ends[from].fd, bytes, drips ? 1 : sizeof bytes);
+    proxy.marks += from == CLIENT && size > 0 && memmem(bytes, (size_t)size, "marked", 6);
+    if (size <= 0 || habit == (from == CLIENT ? PROXY_FORGETS : PROXY_LOSES_REPLY) ||
+        send(ends[to].fd, bytes, (size_t)size, MSG_NOSIGNAL) != size)
+        hang_up();
+    proxy.dripped += drips;
+    if (drips)
+        pause_briefly();
+}
+
+static void *serve(void *argument) {
+    for (bool open = true; open && poll(ends, BH_COUNT(ends), -1) > 0;) {
+        if (ends[LISTENER].revents)
+            open = admit();
+        else if (ends[CLIENT].revents)
+            relay(CLIENT, SERVER);
+        else
+            relay(SERVER, CLIENT);
+    }
+    return argument;
+}
+
+void proxy_start(void) {
+    struct sockaddr_in address = loopback(0);
+    socklen_t size = sizeof address;
+    int fd = ends[LISTENER].fd = socket(AF_INET, SOCK_STREAM, 0);
+    ck_assert(bind(fd, (struct sockaddr *)&address, size) == 0 && listen(fd, 8) == 0 &&
+              getsockname(fd, (struct sockaddr *)&address, &size) == 0);
+    proxy.port = ntohs(address.sin_port);
+    thread = thread_start(serve, NULL, 0);
+}
+
+void proxy_stop(void) {
+    shutdown(ends[LISTENER].fd, SHUT_RDWR);
+    pthread_join(thread, NULL);
+    close(ends[LISTENER].fd);
+}
