@@ -1,6 +1,12 @@
 # Built here so that they are linted. The tests also build and run them against an installed copy.
-foreach name : ['cancel_hook', 'first', 'futures', 'nested']
+foreach name : ['cancel_hook', 'first', 'futures', 'in_epoll', 'nested', 'uncancellable']
   executable(name, name + '.c', dependencies: bulkhead_dep)
+endforeach
+foreach name, package : {'in_glib': 'glib-2.0', 'in_libevent': 'libevent_core', 'in_libuv': 'libuv'}
+  other_loop = dependency(package, required: false, include_type: 'system')
+  if other_loop.found()
+    executable(name, name + '.c', dependencies: [bulkhead_dep, other_loop])
+  endif
 endforeach
 if llhttp.found()
   executable('service', 'service.c', dependencies: service_dep)

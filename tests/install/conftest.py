@@ -23,7 +23,7 @@ def build(prefix, tmp_path):
 
     def compile_source(source, package="bulkhead", language="c"):
         flags = subprocess.check_output(
-            ["pkg-config", "--cflags", "--libs", package],
+            ["pkg-config", "--cflags", "--libs", *package.split()],
             env={**os.environ, "PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")},
             text=True,
         ).split()

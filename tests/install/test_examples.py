@@ -34,6 +34,32 @@ def test_library_example(checkout, build, name, expected):
     assert output_of(build((checkout / f"docs/examples/{name}.c").read_text())) == expected
 
 
+QUERIES = "10 ms query: ok\n60000 ms query: timed_out\n"
+
+
+@pytest.mark.parametrize("name, package, expected", [
+    ("in_libuv", "libuv", QUERIES),
+    ("in_libevent", "libevent_core", QUERIES),
+    ("in_glib", "glib-2.0", QUERIES),
+    ("in_epoll", "", f"level-triggered\n{QUERIES}edge-triggered\n{QUERIES}"),
+])
+def test_another_loop_gets_a_completion_and_a_timeout(checkout, build, name, package, expected):
+    source = (checkout / f"docs/examples/{name}.c").read_text()
+    assert output_of(build(source, f"bulkhead {package}")) == expected
+
+
+def test_a_call_that_cannot_be_cancelled_holds_only_its_worker_and_its_data(checkout, build):
+    program = build((checkout / "docs/examples/uncancellable.c").read_text())
+    ran = subprocess.run([program], capture_output=True, text=True, timeout=60, check=True)
+    assert ran.stdout.splitlines() == [
+        "timed_out, with 1 worker overdue",
+        "item 1: freed, with price 10",
+        "timed_out, with 1 worker overdue",
+        "1 worker left behind",
+    ]
+    assert any("vendor" in line and "behind" in line for line in ran.stderr.splitlines())
+
+
 def test_all_c_in_the_docs_comes_from_a_tested_example(checkout):
     def squeezed(text):
         return " ".join(text.split())
