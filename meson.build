@@ -28,6 +28,7 @@ threads = dependency('threads')
 jansson = dependency('jansson', version: '>=2.14')
 sqlite = dependency('sqlite3', version: '>=3.37', required: get_option('sqlite'))
 libpq = dependency('libpq', version: '>=14', required: get_option('postgresql'))
+hiredis = dependency('hiredis', version: '>=0.14', required: get_option('redis'), include_type: 'system')
 pkgconfig = import('pkgconfig')
 
 # Debian 12 has llhttp only as C sources, in the package node-llhttp.

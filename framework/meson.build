@@ -36,10 +36,11 @@ if llhttp.found()
       'name': 'bulkhead-clients',
       'description': 'Stores behind Bulkhead pools',
       'sources': clients_sources,
-      'dependencies': [sqlite, libpq],
+      'dependencies': [sqlite, libpq, hiredis],
       'c_args': [
         sqlite.found() ? ['-DBH_WITH_SQLITE'] : [],
         libpq.found() ? ['-DBH_WITH_POSTGRESQL'] : [],
+        hiredis.found() ? ['-DBH_WITH_REDIS'] : [],
       ],
     },
     {
@@ -94,6 +95,6 @@ bulkhead_dep = declare_dependency(
 if llhttp.found()
   service_dep = declare_dependency(
     link_with: static_libraries[-1],
-    dependencies: [bulkhead_dep, sqlite, libpq, llhttp],
+    dependencies: [bulkhead_dep, sqlite, libpq, hiredis, llhttp],
   )
 endif

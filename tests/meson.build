@@ -19,6 +19,7 @@ if llhttp.found()
   if sqlite.found()
     subdir('clients')
   endif
+  subdir('clients/redis')
   subdir('service')
   subdir('e2e')
 endif

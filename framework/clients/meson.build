@@ -5,3 +5,8 @@ endif
 if libpq.found()
   clients_sources += files('postgresql.c', 'postgresql_connection.c', 'postgresql_values.c')
 endif
+
+clients_sources += files('redis.c')
+if hiredis.found()
+  clients_sources += files('redis_connection.c')
+endif

@@ -1,10 +1,14 @@
 // The clients that this build has.
+#include "clients/redis.h"
 #include "clients/sql.h"
 
 #include <bulkhead/http.h>
 
 const bh_scheme *const bh_client_schemes[] = {
     &bh_http_scheme,
+#ifdef BH_WITH_REDIS
+    &bh_redis_scheme,
+#endif
 #ifdef BH_WITH_SQLITE
     &bh_sqlite_scheme,
 #endif

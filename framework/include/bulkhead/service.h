@@ -6,6 +6,7 @@
 #include <bulkhead.h>
 #include <bulkhead/clients.h>
 #include <bulkhead/http.h>
+#include <bulkhead/redis.h>
 
 BH_BEGIN_PUBLIC
 

@@ -1,0 +1,167 @@
+// Redis commands as futures. What needs hiredis is in redis_connection.c.
+#include "clients/redis.h"
+
+#include <errno.h>
+
+typedef struct {
+    bh_redis_reply reply; ///< First, because it is the future's value.
+    bh_buffer request;
+    bool may_write, refused;
+    char storage[128];
+} command;
+
+// Each of these changes what the connection's later commands mean, or has other than one reply.
+static const char *const stateful[][2] = {
+    {"ASKING"},
+    {"AUTH"},
+    {"CLIENT", "REPLY"},
+    {"CLIENT", "TRACKING"},
+    {"HELLO"},
+    {"MONITOR"},
+    {"MULTI"},
+    {"PSUBSCRIBE"},
+    {"PSYNC"},
+    {"PUNSUBSCRIBE"},
+    {"QUIT"},
+    {"READONLY"},
+    {"REPLCONF"},
+    {"RESET"},
+    {"SCRIPT", "DEBUG"},
+    {"SELECT"},
+    {"SSUBSCRIBE"},
+    {"SUBSCRIBE"},
+    {"SUNSUBSCRIBE"},
+    {"SYNC"},
+    {"UNSUBSCRIBE"},
+    {"WATCH"},
+};
+
+static const char *check_url(const bh_url *url) {
+    if (!*url->host)
+        return "a redis:// URL needs a host";
+    if (*url->port && !strtol(url->port, NULL, 10))
+        return "a redis:// URL cannot have port 0";
+    const char *database = url->path + (*url->path == '/');
+    if (database[strspn(database, "0123456789")] || strlen(database) > 9)
+        return "the path of a redis:// URL is a database's number, such as /0, with no query";
+    return NULL;
+}
+
+const bh_scheme bh_redis_scheme = {.name = "redis", .check = check_url};
+
+#ifndef BH_WITH_REDIS
+static int no_client(bh_error *error) {
+    bh_error_set(error,
+                 "this build has no Redis client; build it with hiredis and -Dredis=enabled");
+    return ENOTSUP;
+}
+
+int bh_redis_call(bh_job *job, const bh_buffer *request, bool may_write, bh_redis_reply *reply,
+                  bh_error *error) {
+    (void)job, (void)request, (void)may_write, (void)reply;
+    return no_client(error);
+}
+
+int bh_redis_borrow(bh_job *job, int (*use)(struct redisContext *context, void *user), void *user,
+                    bh_error *error) {
+    (void)job, (void)use, (void)user;
+    return no_client(error);
+}
+#endif
+
+bh_redis_argument bh_redis_text(const char *text) {
+    return (bh_redis_argument){text, strlen(text)};
+}
+
+static void add_header(bh_buffer *request, const char *kind, size_t number) {
+    bh_buffer_add_text(request, kind);
+    bh_buffer_add_number(request, number);
+    bh_buffer_add_text(request, "\r\n");
+}
+
+void bh_redis_encode(bh_buffer *request, const bh_redis_argument arguments[], size_t count) {
+    add_header(request, "*", count);
+    for (size_t i = 0; i < count; i++) {
+        add_header(request, "$", arguments[i].size);
+        bh_buffer_add(request, arguments[i].size ? arguments[i].bytes : "", arguments[i].size);
+        bh_buffer_add_text(request, "\r\n");
+    }
+}
+
+void bh_redis_reply_clear(bh_redis_reply *reply) {
+    bh_redis_reply *items = (bh_redis_reply *)reply->items;
+    for (size_t i = 0; i < reply->count; i++)
+        bh_redis_reply_clear(&items[i]);
+    free(items);
+    free((char *)reply->bytes);
+    *reply = (bh_redis_reply){0};
+}
+
+// The server compares some words only up to a zero byte.
+static bool is_word(bh_redis_argument argument, const char *word) {
+    size_t length = strlen(word);
+    return argument.size >= length && strnlen(argument.bytes, argument.size) == length &&
+           strncasecmp(argument.bytes, word, length) == 0;
+}
+
+static bool is_stateful(const bh_redis_argument arguments[], size_t count) {
+    for (size_t i = 0; i < BH_COUNT(stateful); i++)
+        if (is_word(arguments[0], stateful[i][0]) &&
+            (!stateful[i][1] || (count > 1 && is_word(arguments[1], stateful[i][1]))))
+            return true;
+    return false;
+}
+
+static int fail(command *self, int code, const char *message) {
+    bh_redis_reply_clear(&self->reply);
+    char *copy = strdup(message);
+    self->reply =
+        (bh_redis_reply){.type = BH_REDIS_ERROR, .bytes = copy, .size = copy ? strlen(copy) : 0};
+    return code;
+}
+
+static int run(bh_job *job, void *data) {
+    command *self = data;
+    if (self->refused)
+        return fail(self, EINVAL,
+                    "a command needs a name, and one that changes the connection's state needs "
+                    "bh_redis_borrow");
+    bh_error error;
+    int code = bh_redis_call(job, &self->request, self->may_write, &self->reply, &error);
+    if (code)
+        return fail(self, code, error.message);
+    return self->reply.type == BH_REDIS_ERROR ? EREMOTEIO : 0;
+}
+
+static void free_command(void *data) {
+    command *self = data;
+    bh_redis_reply_clear(&self->reply);
+    bh_buffer_clear(&self->request);
+    free(self);
+}
+
+static bh_future *submit(bh_pool *pool, bh_loop *loop, const bh_redis_argument arguments[],
+                         size_t count, bool may_write) {
+    command *self = malloc(sizeof *self);
+    if (!self)
+        return bh_future_failure(loop, BH_FAILED, ENOMEM);
+    *self = (command){.request = BH_BUFFER_IN(self->storage),
+                      .may_write = may_write,
+                      .refused = !count || is_stateful(arguments, count)};
+    bh_redis_encode(&self->request, arguments, count);
+    bh_task task = {.work = run, .data = self, .free_data = free_command, .idempotent = !may_write};
+    if (!self->request.failed)
+        return bh_future_submit(pool, loop, &task);
+    free_command(self);
+    return bh_future_failure(loop, BH_FAILED, ENOMEM);
+}
+
+bh_future *bh_redis_read(bh_pool *pool, bh_loop *loop, const bh_redis_argument arguments[],
+                         size_t count) {
+    return submit(pool, loop, arguments, count, false);
+}
+
+bh_future *bh_redis_write(bh_pool *pool, bh_loop *loop, const bh_redis_argument arguments[],
+                          size_t count) {
+    return submit(pool, loop, arguments, count, true);
+}
