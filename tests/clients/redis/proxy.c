@@ -167,3 +167,28 @@ TEST(a_reply_that_nobody_asked_for_reaches_nobody) {
     expect_text(reply, "PONG");
     expect_new_connection();
 }
+
+static int send_unread(redisContext *context, void *user UNUSED) {
+    static const char commands[] = "RESET\r\nAUTH " PASSWORD "\r\nSELECT 5\r\nPING\r\n";
+    return write(context->fd, commands, strlen(commands)) < 0;
+}
+
+static int borrow(bh_job *job, probe *self UNUSED) {
+    return bh_redis_borrow(job, send_unread, NULL, NULL);
+}
+
+// Each reply arrives alone, so nothing is waiting in a buffer to give the task away.
+TEST(a_borrowers_unread_replies_are_not_taken_for_those_of_the_clean_up) {
+    static const char *const steps[][2] = {{"$5\r\nRESET", "+RESET\r\n"},
+                                           {"$4\r\nAUTH", "+OK\r\n"},
+                                           {"$6\r\nSELECT", "+OK\r\n"},
+                                           {"$4\r\nPING", "+PONG\r\n"}};
+    proxy_open();
+    probe *task = SUBMIT(server.pool, .work = borrow);
+    for (size_t i = 0; i < BH_COUNT(steps); i++) {
+        WAIT_UNTIL(strstr(take(near), steps[i][0]));
+        give(near, steps[i][1]);
+    }
+    ASSERT_STATUS(status_of(task), BH_OK);
+    expect_new_connection();
+}
