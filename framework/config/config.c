@@ -142,6 +142,11 @@ static void read_text(bh_problems *problems, const bh_setting *setting, json_t *
                                                    [BH_SETTING_SECRET] = check_secret,
                                                    [BH_SETTING_ADDRESS] = check_address,
                                                    [BH_SETTING_URL] = check_url};
+    bool is_url = setting->type == BH_SETTING_URL;
+    if (problems->source.path && json_is_string(value) &&
+        (is_url || setting->type == BH_SETTING_SECRET) &&
+        !bh_expand_variables(problems, value, is_url))
+        return;
     const char *text = json_string_value(value);
     if (!text) {
         bh_problem_with_type(problems, "text in quotes", value, false);
@@ -288,7 +293,7 @@ static void read_members(bh_problems *problems, const bh_setting *table, json_t 
 static void check_route(bh_problems *problems, json_t *pools, const char *name) {
     json_t *pool = json_object_get(pools, name);
     const char *url = json_string_value(json_object_get(pool, "url"));
-    if (pool && (!url || strncasecmp(url, "http", 4) != 0))
+    if (pool && (!url || (strncasecmp(url, "http", 4) != 0 && strncmp(url, "${", 2) != 0)))
         bh_problem(problems, "pool \"%s\" needs an http:// url to forward to", name);
     if (pool)
         return;

@@ -1,6 +1,7 @@
 core_sources += files(
   'config.c',
   'effective.c',
+  'environment.c',
   'file.c',
   'problems.c',
   'settings.c',

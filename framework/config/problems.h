@@ -38,6 +38,10 @@ void bh_suggest(bh_suggestion *suggestion, const char *candidate);
 /// Reports `what` is unknown, with the suggestion if there is one.
 void bh_problem_unknown(bh_problems *problems, const char *what, const bh_suggestion *suggestion);
 
+/// Replaces each `${NAME}` in a string by that environment variable. False, with a problem
+/// reported, on failure.
+bool bh_expand_variables(bh_problems *problems, json_t *string, bool is_url);
+
 /// Reads the JSON file at the source's path. NULL, with a problem reported, on failure.
 json_t *bh_read_json_file(bh_problems *problems);
 

@@ -1,0 +1,41 @@
+// Secrets from the environment.
+#include "loading.h"
+
+static bh_config *load_with_variables(const char *text, bh_error *error) {
+    setenv("PASSWORD", "p@ss/w%rd ${X}", true);
+    setenv("WHOLE", "redis://:hunter2@cache/1", true);
+    setenv("WHERE", "cache:6380", true);
+    unsetenv("MISSING");
+    return bh_config_load(&(bh_config_source){.path = json_file(text)}, error);
+}
+
+TEST(a_variable_can_be_a_whole_value_or_a_part_and_is_masked) {
+    bh_config *config =
+        load_with_variables("{'admin': {'token': 'a${WHERE}'}, 'pools': {'a': {'url': '${WHOLE}'},"
+                            " 'b': {'url': 'redis://me:${PASSWORD}@${WHERE}/2'}}}",
+                            NULL);
+    ck_assert_ptr_nonnull(config);
+    ck_assert_str_eq(config->admin.token, "acache:6380");
+    ck_assert_str_eq(config->pools[0].url, "redis://:hunter2@cache/1");
+    bh_url *url = bh_url_parse(config->pools[1].url, NULL);
+    ck_assert_str_eq(url->password, "p@ss/w%rd ${X}");
+    ck_assert_str_eq(url->authority, "cache:6380");
+    char *effective = bh_config_json(config);
+    ASSERT_CONTAINS(effective, "redis://me:***@cache:6380/2");
+    ASSERT_LACKS(effective, "hunter2");
+    free(effective);
+    free(url);
+    bh_config_free(config);
+}
+
+TEST(a_variable_that_is_not_set_or_not_closed_is_named_once) {
+    bh_error error;
+    ck_assert_ptr_null(load_with_variables(
+        "{'pools': {'a': {'url': '${MISSING}'}, 'b': {'url': 'http://u:hunter2${@h'}},"
+        " 'routes': {'/': 'a'}}",
+        &error));
+    ASSERT_CONTAINS(error.message, "pools.a.url: the environment variable MISSING is not set");
+    ASSERT_CONTAINS(error.message, "pools.b.url: expected the name of an environment variable");
+    ASSERT_LACKS(error.message, "routes");
+    ASSERT_LACKS(error.message, "hunter2");
+}
