@@ -241,12 +241,26 @@ static void end_call(bh_pg_connection *self) {
     self->used_ns = bh_now_ns();
 }
 
+// By the class of the SQLSTATE: not supported, bad data, a constraint, the wrong kind of
+// transaction, bad syntax or names, and an exception that a function raised.
+static bool is_callers_mistake(int error, const bh_statement *statement) {
+    static const char *const classes[] = {"0A", "22", "23", "25", "42", "P0"};
+    for (size_t i = 0; error == EIO && i < BH_COUNT(classes); i++)
+        if (strncmp(statement->error, classes[i], 2) == 0)
+            return true;
+    return error == EINVAL || error == EMSGSIZE;
+}
+
 static int run(bh_job *job, bh_statement *statement) {
     bh_pg_connection *self = begin_call(job);
     if (!self)
         return bh_statement_fail(statement, ENOMEM, no_resources);
     int error = execute(self, statement);
     end_call(self);
+    if (error == ECONNREFUSED)
+        bh_job_allow_retry(job, true);
+    else if (is_callers_mistake(error, statement))
+        bh_job_blame_caller(job);
     return error;
 }
 

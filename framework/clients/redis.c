@@ -120,8 +120,7 @@ static int fail(command *self, int code, const char *message) {
     return code;
 }
 
-static int run(bh_job *job, void *data) {
-    command *self = data;
+static int attempt(bh_job *job, command *self) {
     if (self->refused)
         return fail(self, EINVAL,
                     "a command needs a name, and one that changes the connection's state needs "
@@ -131,6 +130,23 @@ static int run(bh_job *job, void *data) {
     if (code)
         return fail(self, code, error.message);
     return self->reply.type == BH_REDIS_ERROR ? EREMOTEIO : 0;
+}
+
+// A server that is itself in trouble says so with a word of its own, such as LOADING or OOM, except
+// when it has too many clients.
+static bool is_callers_mistake(int code, const char *message) {
+    if (code != EREMOTEIO)
+        return code == EINVAL || code == EMSGSIZE;
+    return strncmp(message, "WRONGTYPE ", 10) == 0 || strncmp(message, "NOSCRIPT ", 9) == 0 ||
+           (strncmp(message, "ERR ", 4) == 0 && !strstr(message, "max number of clients"));
+}
+
+static int run(bh_job *job, void *data) {
+    command *self = data;
+    int code = attempt(job, self);
+    if (is_callers_mistake(code, self->reply.bytes))
+        bh_job_blame_caller(job);
+    return code;
 }
 
 static void free_command(void *data) {

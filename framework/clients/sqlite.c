@@ -235,10 +235,11 @@ static int execute(connection *self, bh_statement *statement) {
     return error;
 }
 
+// A connection that has yet to read the schema reports an unknown name as SQLITE_SCHEMA.
 static bool is_callers_mistake(int kind, const bh_statement *statement) {
-    return kind == SQLITE_ERROR || kind == SQLITE_CONSTRAINT || kind == SQLITE_MISMATCH ||
-           kind == SQLITE_MISUSE || kind == SQLITE_RANGE || kind == SQLITE_TOOBIG ||
-           (kind == SQLITE_READONLY && !statement->may_write);
+    return kind == SQLITE_ERROR || kind == SQLITE_SCHEMA || kind == SQLITE_CONSTRAINT ||
+           kind == SQLITE_MISMATCH || kind == SQLITE_MISUSE || kind == SQLITE_RANGE ||
+           kind == SQLITE_TOOBIG || (kind == SQLITE_READONLY && !statement->may_write);
 }
 
 static int run(bh_job *job, bh_statement *statement) {

@@ -69,9 +69,10 @@ static const bh_setting rate_limit[] = {
 
 const bh_setting bh_pool_settings_table[] = {
     {"url", BH_SETTING_URL, IN_POOL(url),
-     .help = "The dependency, for the built-in clients: `http://user:password@host:port/base`, "
-             "`postgresql://user:password@host:port/database` or "
-             "`sqlite:path`. Pools that run your own tasks need none."},
+     .help =
+         "The dependency, for the built-in clients: `http://user:password@host:port/base`, "
+         "`postgresql://user:password@host:port/database`, `redis://user:password@host:port/db` or "
+         "`sqlite:path`. Pools that run your own tasks need none."},
     {"threads", BH_SETTING_RANGE, .members = thread_range, .derived = "2 to 32",
      .help = "A fixed number of workers, or a range. In a range, threads are added before work "
              "queues, and retire when idle."},

@@ -274,7 +274,7 @@ TEST(mistakes_in_sql_are_neither_retried_nor_held_against_the_store) {
     store_open(0);
     add_policies();
     for (int i = 0; i < 3; i++) {
-        expect_error(reading("SELECT nothing_of_the_kind"), SQLITE_ERROR, "no such column");
+        expect_error(reading("SELECT nothing_of_the_kind FROM t"), SQLITE_ERROR, "no such column");
         expect_error(writing("INSERT INTO t VALUES (1, 'again')"), SQLITE_CONSTRAINT, "UNIQUE");
     }
     ck_assert_uint_eq(stats_of(store.pool).attempts, 6);
@@ -286,8 +286,7 @@ TEST(a_retried_read_keeps_nothing_of_the_attempt_that_failed) {
     add_policies();
     bh_future *future = reading("SELECT 7 AS n");
     WAIT_UNTIL(stats_of(store.pool).attempts == 1 && !stats_of(store.pool).busy);
-    *strrchr(store.path, '/') = '\0';
-    ck_assert_int_eq(mkdir(store.path, 0700), 0);
+    ck_assert_int_eq(mkdir(dirname(store.path), 0700), 0);
     clock_advance_ms(100);
     const bh_rows *rows = rows_of(future);
     ck_assert_ptr_null(rows->error);

@@ -181,3 +181,13 @@ TEST(a_set_up_runs_a_whole_script_or_says_why_not) {
     ck_assert(bh_sql_set_up(database.pool, "SELECT 1; CREATE TABLE u AS SELECT * FROM t;", &error));
     expect_rows(reading("SELECT count(*) FROM u"), "[{'count':2}]");
 }
+
+TEST(only_an_error_of_the_servers_own_opens_the_breaker) {
+    database_reset();
+    database_connect((bh_pool_options){.breaker = {.min_calls = 1, .failure_ratio = 0.1}});
+    expect_error(reading("SELECT missing FROM t"), EIO, "42703");
+    expect_error(writing("INSERT INTO t VALUES (1, 'again')"), EIO, "23505");
+    ck_assert_int_eq(stats_of(database.pool).breaker, BH_BREAKER_CLOSED);
+    expect_error(writing("DO 'BEGIN RAISE disk_full; END'"), EIO, "53100");
+    ck_assert_int_eq(stats_of(database.pool).breaker, BH_BREAKER_OPEN);
+}

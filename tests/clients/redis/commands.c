@@ -172,3 +172,14 @@ TEST_EACH(a_config_takes_only_a_url_with_a_host_and_a_number, urls) {
     ASSERT_LACKS(error.message, PASSWORD);
     bh_config_free(loaded);
 }
+
+TEST_ROUNDS(only_an_error_of_the_servers_own_opens_the_breaker, 2) {
+    server_reserve();
+    server_start(round ? "maxmemory 1" : "");
+    open_pool(server.port, (bh_pool_options){.breaker.min_calls = 1});
+    if (round)
+        expect_error(writing("SET word text"), EREMOTEIO, "OOM");
+    else
+        expect_error(reading("NONSENSE"), EREMOTEIO, "unknown command");
+    ck_assert_int_eq(stats_of(server.pool).breaker, round ? BH_BREAKER_OPEN : BH_BREAKER_CLOSED);
+}
