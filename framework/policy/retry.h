@@ -27,12 +27,22 @@ static inline void bh_budget_earn(bh_budget *budget, uint64_t now_ns) {
     bh_window_now(&budget->recent, now_ns)->all++;
 }
 
-/// False, with nothing spent, if there is not enough for a retry.
+static inline bool bh_budget_covers(const bh_budget *budget, uint64_t retries, uint64_t calls) {
+    return (double)retries + 1 <= BH_RETRY_FLOOR + budget->ratio * (double)calls;
+}
+
+/// False, with nothing spent, if there is not enough for a retry. One slice may spend no more than
+/// the busiest earned, or an outage would get the whole window's retries in its first moment.
 static inline bool bh_budget_spend(bh_budget *budget, uint64_t now_ns) {
     bh_counts recent = bh_window_sum(&budget->recent, now_ns);
-    if ((double)recent.marked + 1 > BH_RETRY_FLOOR + budget->ratio * (double)recent.all)
+    bh_counts *slice = bh_window_now(&budget->recent, now_ns);
+    uint64_t busiest = 0;
+    for (int i = 0; i < BH_WINDOW_SLICES; i++)
+        busiest = bh_max(busiest, budget->recent.slices[i].all);
+    if (!bh_budget_covers(budget, recent.marked, recent.all) ||
+        !bh_budget_covers(budget, slice->marked, busiest))
         return false;
-    bh_window_now(&budget->recent, now_ns)->marked++;
+    slice->marked++;
     return true;
 }
 

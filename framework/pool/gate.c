@@ -22,6 +22,7 @@ bh_gate *bh_gate_new(const bh_pool_options *size, bh_group *group) {
     bh_list_init(&gate->helper.due);
     bh_cond_init(&gate->job_changed);
     bh_cond_init(&gate->helper.wake);
+    bh_cond_init(&gate->rests.wake);
     return gate;
 }
 
@@ -29,6 +30,7 @@ void bh_gate_free(bh_gate *gate) {
     pthread_mutex_destroy(&gate->lock);
     pthread_cond_destroy(&gate->job_changed);
     pthread_cond_destroy(&gate->helper.wake);
+    pthread_cond_destroy(&gate->rests.wake);
     free(gate->executor);
     free(gate);
 }

@@ -39,13 +39,20 @@ struct bh_executor {
     void (*tend)(bh_executor *executor, uint64_t now_ns);
 };
 
-/// The thread that runs cancel hooks and brings back resting calls. Under the gate's lock.
+/// The thread that runs cancel hooks. Under the gate's lock.
 typedef struct {
     bool running, in_hook;
     bh_link due;
     uint64_t wake_ns;
     pthread_cond_t wake;
 } bh_helper;
+
+/// The thread that brings back resting calls. It is not the helper, because a hook may block.
+typedef struct {
+    bool running;
+    bh_agenda calls;
+    pthread_cond_t wake;
+} bh_rests;
 
 struct bh_gate {
     // Callers'.
@@ -77,7 +84,7 @@ struct bh_gate {
     bh_helper helper;
     /// Queued calls that are due before one ahead of them. The rest expire from the queue's head.
     bh_agenda out_of_order;
-    bh_agenda resting;
+    bh_rests rests;
     bh_pool *lender; ///< For the pools that are added to it.
     bh_group *group;
     bh_gate *next_in_group;
@@ -144,10 +151,6 @@ bh_status bh_gate_queue(bh_gate *gate, bh_call *call);
 
 /// Ends a call that is neither queued nor running.
 void bh_gate_end_unstarted(bh_call *call, bh_status status, uint64_t now_ns);
-
-/// Starts the helper thread if need be, and has it awake by `due_ns`. False if it cannot be
-/// started.
-bool bh_helper_wake_by(bh_pool *pool, uint64_t due_ns);
 
 /// Starts an attempt as `job`, in a slot that it has already.
 void bh_gate_begin(bh_gate *gate, bh_call *call, bh_job *job, uint64_t now_ns);

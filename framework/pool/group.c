@@ -108,7 +108,7 @@ static void close_gate(bh_gate *gate) {
     pthread_mutex_lock(&gate->lock);
     gate->closed = true;
     gate->watermark = 0;
-    bh_retries_resume(gate, bh_now_ns());
+    bh_retries_close(gate);
     pthread_cond_broadcast(&gate->job_changed);
     pthread_cond_signal(&gate->helper.wake);
     gate->executor->tend(gate->executor, bh_now_ns());

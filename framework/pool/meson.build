@@ -3,7 +3,7 @@ core_sources += files(
   'gate.c',
   'group.c',
   'guest.c',
-  'helper.c',
+  'hooks.c',
   'job.c',
   'policies.c',
   'pool.c',

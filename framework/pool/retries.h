@@ -1,5 +1,5 @@
-// A call between two attempts. It rests in the gate, holding no slot, and the helper thread brings
-// it back, so a retry needs nothing of the caller's loop. With the gate's lock held.
+// A call between two attempts. It rests in the gate, holding no slot, and a thread of the gate's
+// brings it back, so a retry needs nothing of the caller's loop. With the gate's lock held.
 #ifndef BH_POOL_RETRIES_H
 #define BH_POOL_RETRIES_H
 
@@ -9,9 +9,8 @@
 /// call is for its own thread to bring back.
 bool bh_retries_plan(bh_gate *gate, bh_job *job, uint64_t now_ns);
 
-/// Gives the calls whose rest is over a slot and a place in the queue. One that is refused, as all
-/// are once the gate has closed, ends with its last failure.
-void bh_retries_resume(bh_gate *gate, uint64_t now_ns);
+/// For a gate that has closed: ends each resting call with its last failure.
+void bh_retries_close(bh_gate *gate);
 
 /// Ends a resting call. A status that means "never started" becomes its last failure.
 void bh_retries_give_up(bh_call *call, bh_status status, uint64_t now_ns);

@@ -14,6 +14,22 @@ TEST(an_outage_sees_a_fifth_more_attempts_and_not_three_times_as_many) {
     ck_assert_double_eq_tol((double)attempts / calls, 1.2, 0.01);
 }
 
+TEST(an_outage_after_healthy_traffic_gets_its_retries_evenly) {
+    bh_budget budget = bh_budget_of(0.2);
+    int most = 0;
+    for (uint64_t second = 1; second < 50; second++) {
+        int retries = 0;
+        for (uint64_t now_ns = second * BH_SECOND; now_ns < (second + 1) * BH_SECOND;
+             now_ns += 10 * BH_MS) {
+            bh_budget_earn(&budget, now_ns);
+            for (int i = 0; second > 10 && i < 2; i++)
+                retries += bh_budget_spend(&budget, now_ns);
+        }
+        most = retries > most ? retries : most;
+    }
+    ck_assert_int_eq(most, 20 + BH_RETRY_FLOOR);
+}
+
 TEST(calls_from_long_ago_buy_no_retries) {
     bh_budget budget = bh_budget_of(0.2);
     for (int i = 0; i < 1000; i++)

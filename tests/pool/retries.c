@@ -124,10 +124,39 @@ TEST(closing_ends_a_rest_at_once) {
     assert_failed_after(call, 1);
 }
 
-TEST(with_no_helper_thread_a_failure_stands) {
+TEST(with_no_thread_for_retries_a_failure_stands) {
     add_pool(1);
     threads_allow(0);
     assert_failed_after(SUBMIT(pool, .error = EIO, .idempotent = true), 1);
+}
+
+static latch hook_may_return;
+static atomic_bool in_hook;
+
+static void block(void *unused UNUSED) {
+    in_hook = true;
+    latch_wait(&hook_may_return);
+}
+
+static atomic_bool armed;
+
+static int arm_blocking_hook(bh_job *job, probe *self UNUSED) {
+    armed = bh_job_arm(job, block, NULL);
+    return 0;
+}
+
+TEST(a_hook_that_blocks_holds_up_no_retry) {
+    pool =
+        POOL(.threads = 2, .timeout_ms = 10000, .retry = {.attempts = 2, .backoff_ms = BACKOFF_MS});
+    probe *hooked = SUBMIT(pool, .work = arm_blocking_hook, .held = true);
+    WAIT_UNTIL(armed);
+    bh_cancel(rig.loop, hooked->ticket);
+    WAIT_UNTIL(in_hook);
+    probe *call = SUBMIT(pool, .error = EIO, .idempotent = true);
+    WAIT_UNTIL(call->returns == 1 && stats_of(pool).busy == 1);
+    clock_advance_ms(BACKOFF_MS);
+    assert_failed_after(call, 2);
+    latch_open(&hook_may_return);
 }
 
 TEST(the_budget_stops_retries_in_an_outage) {

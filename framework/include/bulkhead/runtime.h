@@ -44,9 +44,10 @@ bh_subscription *bh_runtime_subscribe(bh_runtime *runtime, bh_loop *loop,
                                       void (*callback)(const bh_event *event, void *user),
                                       void *user);
 
-/// Refuses new calls, and gives accepted ones `grace_ms` to finish. The rest end as BH_CLOSED, and
-/// their tasks get a quarter of a second to notice. Workers that are still in a task then are left
-/// behind, named in the log, and counted in the result. Accepts NULL. Not in a task.
+/// Refuses new calls, and gives accepted ones `grace_ms` to finish, with no more retries. The rest
+/// end as BH_CLOSED, and their tasks get a quarter of a second to notice. Workers that are still in
+/// a task then are left behind, named in the log, and counted in the result. Accepts NULL. Not in a
+/// task.
 size_t bh_runtime_close(bh_runtime *runtime, uint32_t grace_ms);
 
 BH_END_PUBLIC

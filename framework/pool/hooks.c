@@ -1,11 +1,9 @@
-// A gate's helper thread, and the cancel hooks that it runs. It watches the deadlines of armed jobs
-// and the ends of rests, so that hooks and retries are on time even while the caller's loop is
-// stalled.
+// Cancel hooks, and the helper thread that runs them. The helper also watches the deadlines of
+// armed jobs, so that a hook frees its worker on time even while the caller's loop is stalled.
 #include "pool/gate.h"
 
 #include "base/thread.h"
 #include "pool/group.h"
-#include "pool/retries.h"
 
 static void run_hook(bh_gate *gate, bh_job *job) {
     job->hook_state = BH_HOOK_RUNNING;
@@ -33,15 +31,6 @@ static bool no_longer_needed(const bh_gate *gate) {
            next_armed_deadline_ns(gate) == BH_NEVER;
 }
 
-static void keep_appointment(bh_gate *gate) {
-    uint64_t now_ns = bh_now_ns();
-    bh_gate_enforce_deadlines(gate, now_ns);
-    bh_retries_resume(gate, now_ns);
-    gate->helper.wake_ns = bh_min(next_armed_deadline_ns(gate), bh_agenda_next_ns(&gate->resting));
-    gate->executor->attend(gate->executor);
-    pthread_mutex_lock(&gate->lock);
-}
-
 static void help(void *argument) {
     bh_gate *gate = argument;
     bh_helper *helper = &gate->helper;
@@ -56,38 +45,34 @@ static void help(void *argument) {
         } else if (no_longer_needed(gate)) {
             break;
         } else if (!bh_cond_wait(&helper->wake, &gate->lock, helper->wake_ns)) {
-            keep_appointment(gate);
+            bh_gate_enforce_deadlines(gate, bh_now_ns());
+            helper->wake_ns = next_armed_deadline_ns(gate);
         }
     }
     helper->running = false;
     pthread_mutex_unlock(&gate->lock);
 }
 
-// The helper keeps an appointment even if its reason is long gone by then. That wakes it once for
-// each timeout period, rather than once for each call.
-bool bh_helper_wake_by(bh_pool *pool, uint64_t due_ns) {
-    bh_gate *gate = pool->gate;
-    bh_helper *helper = &gate->helper;
-    if (!helper->running)
-        helper->running =
-            bh_group_start_thread(gate->group, pool->settings.stack_kb, help, gate) == 0;
-    if (due_ns < helper->wake_ns) {
-        helper->wake_ns = due_ns;
-        pthread_cond_signal(&helper->wake);
-    }
-    return helper->running;
-}
-
 bool bh_job_arm(bh_job *job, void (*hook)(void *user), void *user) {
     if (job->armed)
         bh_misuse(__func__, "was called on a job that is already armed");
     bh_gate *gate = job->pool->gate;
+    bh_helper *helper = &gate->helper;
     pthread_mutex_lock(&gate->lock);
-    job->armed = !bh_job_cancelled(job) && bh_helper_wake_by(job->pool, job->deadline_ns);
+    if (!helper->running && !job->abandoned)
+        helper->running =
+            bh_group_start_thread(gate->group, job->pool->settings.stack_kb, help, gate) == 0;
+    job->armed = helper->running && !bh_job_cancelled(job);
     if (job->armed) {
         job->hook_state = BH_HOOK_ARMED;
         job->hook = hook;
         job->hook_user = user;
+        // The helper keeps its appointment even if this job is long gone by then. That wakes it
+        // once for each timeout period, rather than once for each call.
+        if (job->deadline_ns < helper->wake_ns) {
+            helper->wake_ns = job->deadline_ns;
+            pthread_cond_signal(&helper->wake);
+        }
     }
     pthread_mutex_unlock(&gate->lock);
     return job->armed;
