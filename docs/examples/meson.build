@@ -11,3 +11,6 @@ endforeach
 if llhttp.found()
   executable('service', 'service.c', dependencies: service_dep)
 endif
+if llhttp.found() and sqlite.found()
+  executable('transaction', 'transaction.c', dependencies: service_dep)
+endif

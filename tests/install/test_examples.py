@@ -60,6 +60,12 @@ def test_a_call_that_cannot_be_cancelled_holds_only_its_worker_and_its_data(chec
     assert any("vendor" in line and "behind" in line for line in ran.stderr.splitlines())
 
 
+def test_transaction_example(checkout, build, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = (checkout / "docs/examples/transaction.c").read_text()
+    assert output_of(build(source, "bulkhead-clients sqlite3")) == "shelf 4, cart 1\n"
+
+
 def test_all_c_in_the_docs_comes_from_a_tested_example(checkout):
     def squeezed(text):
         return " ".join(text.split())
