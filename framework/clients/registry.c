@@ -6,6 +6,7 @@
 
 const bh_scheme *const bh_client_schemes[] = {
     &bh_http_scheme,
+    &bh_https_scheme,
 #ifdef BH_WITH_REDIS
     &bh_redis_scheme,
 #endif

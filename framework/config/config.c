@@ -106,6 +106,11 @@ static void check_secret(bh_problems *problems, const char *secret) {
         bh_problem(problems, "expected printable ASCII characters, with no spaces");
 }
 
+static void check_path(bh_problems *problems, const char *path) {
+    if (!*path)
+        bh_problem(problems, "expected the path of a file");
+}
+
 static void check_address(bh_problems *problems, const char *text) {
     bh_error error;
     BH_AUTO_FREE bh_url *address = bh_address_parse(text, &error);
@@ -141,7 +146,8 @@ static void read_text(bh_problems *problems, const bh_setting *setting, json_t *
                                   const char *) = {[BH_SETTING_NAME] = check_name,
                                                    [BH_SETTING_SECRET] = check_secret,
                                                    [BH_SETTING_ADDRESS] = check_address,
-                                                   [BH_SETTING_URL] = check_url};
+                                                   [BH_SETTING_URL] = check_url,
+                                                   [BH_SETTING_PATH] = check_path};
     bool is_url = setting->type == BH_SETTING_URL;
     if (problems->source.path && json_is_string(value) &&
         (is_url || setting->type == BH_SETTING_SECRET) &&
@@ -372,12 +378,13 @@ bool bh_pool_options_resolve(const bh_pool_options *options, bh_pool_options *re
             error, "pools.%s: set threads, or min_threads and max_threads, not both", given.name);
     json_auto_t *settings = bh_settings_json(bh_pool_settings_table, &given, false);
     if (!settings)
-        return bh_error_set(
-            error,
-            "pools.%s: out of memory, a url that is not UTF-8, or a number that is not finite",
-            given.name);
+        return bh_error_set(error,
+                            "pools.%s: out of memory, a url or path that is not UTF-8, or a number "
+                            "that is not finite",
+                            given.name);
     bh_problems problems = {.where = "pools"};
     read_pool(&problems, given.name, settings, resolved);
     resolved->url = given.url;
+    resolved->ca_file = given.ca_file;
     return bh_problems_finish(&problems, error);
 }

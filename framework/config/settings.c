@@ -70,9 +70,13 @@ static const bh_setting rate_limit[] = {
 const bh_setting bh_pool_settings_table[] = {
     {"url", BH_SETTING_URL, IN_POOL(url),
      .help =
-         "The dependency, for the built-in clients: `http://user:password@host:port/base`, "
+         "The dependency, for the built-in clients: `http://user:password@host:port/base`, the "
+         "same with `https://`, "
          "`postgresql://user:password@host:port/database`, `redis://user:password@host:port/db` or "
          "`sqlite:path`. Pools that run your own tasks need none."},
+    {"ca_file", BH_SETTING_PATH, IN_POOL(ca_file), .derived = "the system's",
+     .help = "For an `https://` url only: a PEM file of the certificate authorities to trust, in "
+             "place of the system's. A relative path starts at the working directory."},
     {"threads", BH_SETTING_RANGE, .members = thread_range, .derived = "2 to 32",
      .help = "A fixed number of workers, or a range. In a range, threads are added before work "
              "queues, and retire when idle."},

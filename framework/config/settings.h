@@ -17,6 +17,7 @@ typedef enum {
     BH_SETTING_SECRET,
     BH_SETTING_ADDRESS,
     BH_SETTING_URL,
+    BH_SETTING_PATH,
     BH_SETTING_GROUP,
     BH_SETTING_POLICY, ///< A group that is off unless it is given. `offset` is of its flag.
     BH_SETTING_RANGE,  ///< A group of `min` and `max`, or one number for both.

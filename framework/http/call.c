@@ -21,8 +21,8 @@ typedef struct {
 } exchange;
 
 static void *open_origin(bh_pool *pool) {
-    const char *url = bh_pool_settings(pool)->url;
-    return url ? bh_origin_new(url, NULL) : NULL;
+    const bh_pool_options *settings = bh_pool_settings(pool);
+    return settings->url ? bh_origin_of_pool(settings) : NULL;
 }
 
 static void close_origin(void *origin) {

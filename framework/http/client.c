@@ -26,6 +26,7 @@ typedef struct {
     bh_http_client *client;
     bh_connection connection;
     bh_timer *deadline;
+    bh_timer *nudge; ///< For work of TLS's that the socket will not announce. NULL without TLS.
     bh_origin_waiter waiter;
     bh_future *locating;
     bh_addresses addresses;
@@ -41,7 +42,13 @@ typedef struct {
     bool may_be_stale;
 } channel;
 
+static void stop_nudging(channel *self) {
+    if (self->nudge)
+        bh_timer_stop(self->nudge);
+}
+
 static void complete(channel *self, const bh_outcome *outcome) {
+    stop_nudging(self);
     bh_timer_stop(self->deadline);
     bh_message_release(self->request);
     self->request = NULL;
@@ -56,6 +63,7 @@ static void destroy(channel *self) {
     }
     bh_connection_close(&self->connection);
     bh_timer_free(self->deadline);
+    bh_timer_free(self->nudge);
     bh_list_remove(&self->link);
     free(self);
 }
@@ -119,12 +127,38 @@ static bool start_connecting(channel *self, const bh_address *address) {
 }
 
 static void try_next_address(channel *self) {
+    stop_nudging(self);
     bh_connection_close(&self->connection);
     self->connecting = true;
     while (self->next_address < self->addresses.count)
         if (start_connecting(self, &self->addresses.items[self->next_address++]))
             return;
     fail(self, BH_FAILED, BH_HTTP_UNREACHABLE);
+}
+
+static void start_exchange(channel *self) {
+    stop_nudging(self);
+    self->connecting = false;
+    send_request(self);
+}
+
+static void shake_hands(channel *self) {
+    bh_origin *origin = self->client->origin;
+    bh_connection *connection = &self->connection;
+    bh_error error;
+    if (!connection->tls)
+        connection->tls = bh_tls_new(connection->fd, origin->url, origin->pool->ca_file, &error);
+    bh_tls_step step = connection->tls ? bh_tls_handshake(connection->tls, &error)
+                                       : (bh_tls_step){.state = BH_TLS_FAILED};
+    if (step.state == BH_TLS_READY) {
+        start_exchange(self);
+    } else if (step.state == BH_TLS_WAITING) {
+        bh_watcher_set(connection->watcher, step.events);
+        bh_timer_start_at(self->nudge, step.due_ns);
+    } else {
+        bh_origin_log_handshake(origin, error.message);
+        try_next_address(self);
+    }
 }
 
 static void on_located(bh_outcome *outcome, void *user) {
@@ -137,6 +171,7 @@ static void on_located(bh_outcome *outcome, void *user) {
 }
 
 static void connect_afresh(channel *self) {
+    stop_nudging(self);
     bh_connection_close(&self->connection);
     self->may_be_stale = false;
     self->next_address = 0;
@@ -158,10 +193,14 @@ static void resend_if_harmless(channel *self) {
 
 static void read_reply(channel *self) {
     bh_connection *connection = &self->connection;
+    uint64_t moved_before = connection->bytes_moved;
     for (bool readable = true;; readable = false) {
         bh_parse result = bh_connection_read(connection, readable);
-        if (result == BH_PARSE_MORE)
+        if (result == BH_PARSE_MORE) {
+            if (connection->tls && connection->bytes_moved != moved_before)
+                bh_timer_start(self->nudge, 0);
             return;
+        }
         if (result == BH_PARSE_END && self->may_be_stale && !connection->parser.head_bytes) {
             resend_if_harmless(self);
             return;
@@ -191,17 +230,22 @@ static void on_ready(unsigned events, void *user) {
     channel *self = user;
     if (!self->request) {
         destroy(self);
-    } else if (self->connecting && events & BH_BROKEN) {
+    } else if (self->connecting && !self->connection.tls && events & BH_BROKEN) {
         try_next_address(self);
+    } else if (self->connecting && self->client->origin->secure) {
+        shake_hands(self);
     } else if (self->connecting) {
-        self->connecting = false;
-        send_request(self);
+        start_exchange(self);
     } else {
         if (events & BH_WRITABLE)
             note_progress(self, bh_connection_flush(&self->connection));
         if (events & (BH_READABLE | BH_BROKEN))
             read_reply(self);
     }
+}
+
+static void on_nudge(void *user) {
+    on_ready(BH_READABLE, user);
 }
 
 static void on_deadline(void *user) {
@@ -225,8 +269,12 @@ static channel *take_channel(bh_http_client *client) {
         return NULL;
     fresh->client = client;
     fresh->deadline = bh_timer_new(client->loop, on_deadline, fresh);
-    if (fresh->deadline)
+    bool secure = client->origin->secure;
+    fresh->nudge = secure ? bh_timer_new(client->loop, on_nudge, fresh) : NULL;
+    if (fresh->deadline && (fresh->nudge || !secure))
         return fresh;
+    bh_timer_free(fresh->deadline);
+    bh_timer_free(fresh->nudge);
     free(fresh);
     return NULL;
 }

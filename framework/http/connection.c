@@ -29,6 +29,8 @@ void bh_connection_close(bh_connection *connection) {
         return;
     bh_watcher_free(connection->watcher);
     connection->watcher = NULL;
+    bh_tls_free(connection->tls);
+    connection->tls = NULL;
     close(connection->fd);
     bh_parser_clear(&connection->parser);
     bh_buffer_clear(&connection->unparsed);
@@ -49,6 +51,11 @@ static bh_parse parse_leftover(bh_connection *connection) {
     return result;
 }
 
+static ssize_t receive(const bh_connection *connection, char *bytes, size_t size) {
+    return connection->tls ? bh_tls_receive(connection->tls, bytes, size)
+                           : recv(connection->fd, bytes, size, 0);
+}
+
 bh_parse bh_connection_read(bh_connection *connection, bool readable) {
     bh_parse result = connection->unparsed.size ? parse_leftover(connection) : BH_PARSE_MORE;
     if (result != BH_PARSE_MORE || !readable)
@@ -58,7 +65,7 @@ bh_parse bh_connection_read(bh_connection *connection, bool readable) {
     char *space = bh_parser_body_space(&connection->parser, &room);
     if (!space)
         space = storage;
-    ssize_t got = recv(connection->fd, space, room, 0);
+    ssize_t got = receive(connection, space, room);
     if (got < 0)
         return errno == EAGAIN || errno == EINTR ? BH_PARSE_MORE : BH_PARSE_END;
     if (got == 0)
@@ -77,10 +84,15 @@ static bool write_some(bh_connection *connection, const bh_buffer *head, const b
     struct iovec parts[2] = {{head->size ? head->bytes + head_sent : NULL, head->size - head_sent}};
     if (body)
         parts[1] = (struct iovec){body->bytes + body_sent, body->size - body_sent};
-    ssize_t written =
-        body ? sendmsg(connection->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2},
-                       MSG_NOSIGNAL)
-             : send(connection->fd, parts[0].iov_base, parts[0].iov_len, MSG_NOSIGNAL);
+    const struct iovec *next = &parts[!parts[0].iov_len];
+    ssize_t written;
+    if (connection->tls)
+        written = bh_tls_send(connection->tls, next->iov_base, next->iov_len);
+    else if (body)
+        written = sendmsg(connection->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 2},
+                          MSG_NOSIGNAL);
+    else
+        written = send(connection->fd, parts[0].iov_base, parts[0].iov_len, MSG_NOSIGNAL);
     if (written < 0)
         return errno == EAGAIN || errno == EINTR;
     connection->sent += (size_t)written;
@@ -103,7 +115,8 @@ bool bh_connection_send(bh_connection *connection, bh_buffer *head, bh_message *
         body = NULL;
     }
     // Only an interim reply can still be waiting, and that has no body to keep in order.
-    bool waiting = bh_connection_sending(connection);
+    // TLS must repeat a write from the same address, so it sends only from what is kept.
+    bool waiting = bh_connection_sending(connection) || connection->tls;
     bool intact = !head->failed && (waiting || write_some(connection, head, body));
     if (intact && (waiting || connection->sent < head->size + (body ? body->size : 0))) {
         bh_buffer_add(&connection->unsent, head->bytes, head->size);
@@ -113,10 +126,12 @@ bool bh_connection_send(bh_connection *connection, bh_buffer *head, bh_message *
         connection->sent = 0;
     }
     bh_buffer_clear(head);
-    return intact;
+    return intact && (!connection->tls || bh_connection_flush(connection));
 }
 
 bool bh_connection_quiet(const bh_connection *connection) {
     char byte;
-    return recv(connection->fd, &byte, 1, MSG_PEEK) < 0 && errno == EAGAIN;
+    ssize_t got = connection->tls ? bh_tls_receive(connection->tls, &byte, 1)
+                                  : recv(connection->fd, &byte, 1, MSG_PEEK);
+    return got < 0 && errno == EAGAIN;
 }

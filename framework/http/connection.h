@@ -4,6 +4,7 @@
 #define BH_HTTP_CONNECTION_H
 
 #include "http/parser.h"
+#include "http/tls.h"
 
 /// The size of the buffer, on the sender's stack, that a head is written in.
 #define BH_HEAD_STORAGE 4096
@@ -11,6 +12,7 @@
 typedef struct {
     int fd;
     bh_watcher *watcher;
+    bh_tls *tls; ///< NULL for plain HTTP. The owner sets it up, and closing frees it.
     bh_parser parser;
     bh_buffer unparsed; ///< What came after the last message.
     size_t unparsed_start;
@@ -41,7 +43,8 @@ static inline bool bh_connection_sending(const bh_connection *connection) {
     return connection->unsent.size || connection->body_owner;
 }
 
-/// Whether there is nothing to read, not even the end of the stream.
+/// Whether there is nothing to read, not even the end of the stream. TLS cannot peek, so after
+/// a no its connection is fit only to be closed.
 bool bh_connection_quiet(const bh_connection *connection);
 
 #endif

@@ -11,5 +11,6 @@ http_sources = files(
   'propagation.c',
   'server.c',
   'session.c',
+  libcurl.found() ? 'tls.c' : 'tls_absent.c',
   'wire.c',
 )

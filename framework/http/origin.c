@@ -2,23 +2,33 @@
 
 #include "base/buffer.h"
 #include "base/thread.h"
+#include "http/tls.h"
 
 #include <netdb.h>
 
 #define KEEP_ADDRESSES_NS (5 * BH_SECOND)
 #define KEEP_FAILURE_NS BH_SECOND
+#define LOG_INTERVAL_NS (10 * BH_SECOND)
+
+static bool is_secure(const bh_url *url) {
+    return strcmp(url->scheme, bh_https_scheme.name) == 0;
+}
 
 static const char *check_url(const bh_url *url) {
+    if (is_secure(url) && bh_tls_missing)
+        return bh_tls_missing;
     if (!*url->host)
-        return "an http:// URL needs a host";
+        return is_secure(url) ? "an https:// URL needs a host" : "an http:// URL needs a host";
     if (*url->port && !strtol(url->port, NULL, 10))
-        return "an http:// URL cannot have port 0";
+        return is_secure(url) ? "an https:// URL cannot have port 0"
+                              : "an http:// URL cannot have port 0";
     if (strpbrk(url->path, "?# "))
         return "a dependency's URL cannot have a query, a fragment or a space";
     return NULL;
 }
 
 const bh_scheme bh_http_scheme = {.name = "http", .check = check_url};
+const bh_scheme bh_https_scheme = {.name = "https", .check = check_url};
 
 static void add_base64(bh_buffer *out, const unsigned char *bytes, size_t size) {
     static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -48,8 +58,9 @@ static char *basic_authorization(const bh_url *url) {
 static bh_addresses look_up(const bh_url *url, int flags) {
     bh_addresses addresses = {0};
     struct addrinfo *found;
+    const char *usual_port = is_secure(url) ? "443" : "80";
     if (getaddrinfo(
-            url->host, *url->port ? url->port : "80",
+            url->host, *url->port ? url->port : usual_port,
             &(struct addrinfo){.ai_flags = flags | AI_NUMERICSERV, .ai_socktype = SOCK_STREAM},
             &found) != 0)
         return addresses;
@@ -63,7 +74,8 @@ static bh_addresses look_up(const bh_url *url, int flags) {
 
 static bool describe(bh_origin *origin, bh_error *error) {
     const bh_url *url = origin->url;
-    const char *fault = strcmp(url->scheme, bh_http_scheme.name) != 0
+    origin->secure = origin->pool && is_secure(url);
+    const char *fault = !origin->secure && strcmp(url->scheme, bh_http_scheme.name) != 0
                             ? "expected a URL that starts with http://"
                             : check_url(url);
     if (fault)
@@ -77,14 +89,17 @@ static bool describe(bh_origin *origin, bh_error *error) {
     return true;
 }
 
-static bh_origin *new_origin(const char *url, bool speaks_http, bh_error *error) {
+static bh_origin *new_origin(const char *url, bool speaks_http, const bh_pool_options *pool,
+                             bh_error *error) {
     bh_origin *origin = malloc(sizeof *origin);
     if (!origin) {
         bh_error_set(error, "out of memory");
         return NULL;
     }
-    *origin = (bh_origin){
-        .references = 1, .url = bh_url_parse(url, error), .lock = PTHREAD_MUTEX_INITIALIZER};
+    *origin = (bh_origin){.references = 1,
+                          .pool = pool,
+                          .url = bh_url_parse(url, error),
+                          .lock = PTHREAD_MUTEX_INITIALIZER};
     bh_list_init(&origin->waiters);
     if (!origin->url || (speaks_http && !describe(origin, error))) {
         bh_origin_release(origin);
@@ -96,11 +111,22 @@ static bh_origin *new_origin(const char *url, bool speaks_http, bh_error *error)
 }
 
 bh_origin *bh_origin_new(const char *url, bh_error *error) {
-    return new_origin(url, true, error);
+    return new_origin(url, true, NULL, error);
+}
+
+bh_origin *bh_origin_of_pool(const bh_pool_options *pool) {
+    static atomic_bool said;
+    bh_error error;
+    bh_origin *origin = new_origin(pool->url, true, pool, &error);
+    // A pool that was made in code has had no check of its scheme, so nothing has said this yet.
+    if (!origin && bh_tls_missing && strcmp(error.message, bh_tls_missing) == 0 &&
+        !atomic_exchange(&said, true))
+        bh_log(pool->name, "%s", bh_tls_missing);
+    return origin;
 }
 
 bh_origin *bh_origin_of_host(const char *url) {
-    return new_origin(url, false, NULL);
+    return new_origin(url, false, NULL, NULL);
 }
 
 void bh_origin_release(bh_origin *origin) {
@@ -152,6 +178,13 @@ bh_future *bh_origin_locate(bh_origin *origin, bh_addresses *addresses, bh_loop 
     }
     pthread_mutex_unlock(&origin->lock);
     return located;
+}
+
+void bh_origin_log_handshake(bh_origin *origin, const char *cause) {
+    uint64_t now_ns = bh_now_ns(), due_ns = origin->next_log_ns;
+    if (now_ns >= due_ns &&
+        atomic_compare_exchange_strong(&origin->next_log_ns, &due_ns, now_ns + LOG_INTERVAL_NS))
+        bh_log(origin->pool->name, "no TLS connection to %s: %s", origin->url->authority, cause);
 }
 
 void bh_origin_forget(bh_origin *origin, bh_origin_waiter *waiter) {

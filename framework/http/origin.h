@@ -1,4 +1,4 @@
-// The server that an http:// URL names: what to tell it, and where it is. Any thread.
+// The server that an http:// or https:// URL names: what to tell it, and where it is. Any thread.
 //
 // getaddrinfo cannot be interrupted, so it runs on a thread of the origin's own, one lookup at a
 // time. A name that hangs therefore holds no worker and no other name. Once there are addresses,
@@ -30,6 +30,9 @@ typedef struct {
     bh_url *url;
     char *base_path;     ///< Without a slash at its end.
     char *authorization; ///< NULL if the URL has no user.
+    bool secure;
+    const bh_pool_options *pool; ///< Borrowed, for calls alone. A secure origin has one.
+    _Atomic uint64_t next_log_ns;
 
     pthread_mutex_t lock;
     bh_addresses addresses;
@@ -43,8 +46,10 @@ typedef struct {
     bh_promise *promise;
 } bh_origin_waiter;
 
-/// NULL on failure.
+/// Of an http:// URL. NULL on failure.
 bh_origin *bh_origin_new(const char *url, bh_error *error);
+/// The same for a pool's URL, which may be https://.
+bh_origin *bh_origin_of_pool(const bh_pool_options *pool);
 /// The same for a URL of any scheme. It serves only to locate the host.
 bh_origin *bh_origin_of_host(const char *url);
 /// Accepts NULL.
@@ -54,6 +59,9 @@ void bh_origin_release(bh_origin *origin);
 /// it returns a future that ends when they are. A NULL `waiter` never waits.
 bh_future *bh_origin_locate(bh_origin *origin, bh_addresses *addresses, bh_loop *loop,
                             bh_origin_waiter *waiter);
+
+/// Logs why a handshake failed, unless that was done in the last ten seconds.
+void bh_origin_log_handshake(bh_origin *origin, const char *cause);
 
 /// Withdraws a waiter that may still be waiting.
 void bh_origin_forget(bh_origin *origin, bh_origin_waiter *waiter);

@@ -22,7 +22,9 @@ bh_pool *bh_pool_new(const bh_pool_options *settings, bh_gate *gate, bh_group *g
     pool->number = made++;
     pool->settings.name = strdup(settings->name);
     pool->settings.url = settings->url ? strdup(settings->url) : NULL;
-    if (pool->settings.name && (pool->settings.url || !settings->url))
+    pool->settings.ca_file = settings->ca_file ? strdup(settings->ca_file) : NULL;
+    if (pool->settings.name && (pool->settings.url || !settings->url) &&
+        (pool->settings.ca_file || !settings->ca_file))
         return pool;
     bh_pool_free(pool);
     return NULL;
@@ -40,6 +42,7 @@ void bh_pool_free(bh_pool *pool) {
     }
     free((char *)pool->settings.name);
     free((char *)pool->settings.url);
+    free((char *)pool->settings.ca_file);
     free(pool);
 }
 

@@ -64,8 +64,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
 class Dependency(http.server.ThreadingHTTPServer):
     request_queue_size = 512
 
-    def __init__(self, name):
-        super().__init__(("127.0.0.1", 0), Handler)
+    def __init__(self, name, handler=Handler, port=0):
+        super().__init__(("127.0.0.1", port), handler)
         self.name = name
         self.address = "%s:%d" % self.server_address
         self.requests = []

@@ -15,6 +15,7 @@ static void print_values(const bh_setting *setting) {
                                         [BH_SETTING_SECRET] = "text",
                                         [BH_SETTING_ADDRESS] = "`host:port`",
                                         [BH_SETTING_URL] = "URL",
+                                        [BH_SETTING_PATH] = "path",
                                         [BH_SETTING_RANGE] = "number or object",
                                         [BH_SETTING_POLICY] = "object",
                                         [BH_SETTING_POOLS] = "object",
@@ -111,6 +112,8 @@ static json_t *schema_of(const bh_setting *setting) {
         return choice_schema(setting);
     case BH_SETTING_NAME:
         return name_schema();
+    case BH_SETTING_PATH:
+        return json_pack("{ss si}", "type", "string", "minLength", 1);
     case BH_SETTING_SECRET:
         return json_pack("{ss ss}", "type", "string", "pattern", "^[!-~]+$");
     case BH_SETTING_GROUP:

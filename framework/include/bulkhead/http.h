@@ -66,13 +66,15 @@ enum {
     BH_HTTP_UNREACHABLE = -1001,  ///< No connection could be made, so nothing was sent.
     BH_HTTP_BROKEN_REPLY = -1002, ///< The connection broke, or the reply was not valid.
     BH_HTTP_TOO_LARGE = -1003,
-    BH_HTTP_BAD_MESSAGE = -1004, ///< The request was spoilt, or the pool has no http:// url.
+    BH_HTTP_BAD_MESSAGE = -1004, ///< The request was spoilt, or the pool has no HTTP url.
 };
 
 /// What one of those errors means, as a phrase. NULL for any other number.
 const char *bh_http_error_text(int error);
 
 extern const bh_scheme bh_http_scheme;
+/// For pools only. A build without libcurl refuses every such URL.
+extern const bh_scheme bh_https_scheme;
 
 /// Sends a request to the pool's `url`, on one of its workers, with the time left and the trace.
 /// Takes `request`. The value is the reply, whatever its status, though the pool counts a 5xx as
@@ -92,7 +94,7 @@ bh_future *bh_pool_locate(bh_pool *pool, bh_loop *loop);
 /// request in flight, and keeps them for reuse, which keeps `bh_loop_run` going. Loop thread.
 typedef struct bh_http_client bh_http_client;
 
-/// NULL on failure.
+/// The URL must be http://. NULL on failure.
 bh_http_client *bh_http_client_new(bh_loop *loop, const char *url, uint32_t max_reply_bytes,
                                    bh_error *error);
 

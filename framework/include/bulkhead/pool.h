@@ -51,6 +51,7 @@ typedef struct {
     bh_breaker_options breaker;
     bh_retry_options retry;
     bh_rate_limit_options rate_limit;
+    const char *ca_file;
 } bh_pool_options;
 
 /// The pool's settings, with the defaults filled in. Any thread.
