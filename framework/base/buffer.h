@@ -53,6 +53,12 @@ static inline void bh_buffer_add_text(bh_buffer *buffer, const char *text) {
     bh_buffer_add(buffer, text, strlen(text));
 }
 
+/// `bh_buffer_add`, as a callback for jansson's `json_dump_callback`.
+static inline int bh_buffer_add_dumped(const char *bytes, size_t size, void *buffer) {
+    bh_buffer_add(buffer, bytes, size);
+    return 0;
+}
+
 static inline void bh_buffer_add_number(bh_buffer *buffer, uint64_t number) {
     char digits[20];
     size_t start = sizeof digits;

@@ -190,9 +190,7 @@ static int execute(bh_pg_connection *self, bh_statement *statement) {
     int error = attempt(self, statement);
     if (error != ECONNRESET || !may_repeat || bh_pg_abandoned(self))
         return error;
-    statement->rows = (bh_rows){0};
-    bh_buffer_clear(&statement->cells);
-    bh_buffer_clear(&statement->bytes);
+    bh_statement_forget_result(statement);
     return attempt(self, statement);
 }
 

@@ -69,7 +69,7 @@ static int seal(bh_statement *statement) {
     return 0;
 }
 
-static void forget_result(bh_statement *statement) {
+void bh_statement_forget_result(bh_statement *statement) {
     bh_buffer_clear(&statement->cells);
     bh_buffer_clear(&statement->bytes);
     free(statement->names);
@@ -79,14 +79,14 @@ static void forget_result(bh_statement *statement) {
 
 // A retry runs on the same statement, which may hold part of the last attempt's result.
 static int run(bh_job *job, void *data) {
-    forget_result(data);
+    bh_statement_forget_result(data);
     const bh_sql_driver *driver = driver_of(bh_job_pool(job));
     int error = driver ? driver->run(job, data) : bh_statement_fail(data, ENOTSUP, no_driver);
     return error ? error : seal(data);
 }
 
 static void free_statement(void *data) {
-    forget_result(data);
+    bh_statement_forget_result(data);
     free(data);
 }
 

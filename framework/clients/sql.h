@@ -21,6 +21,9 @@ typedef struct {
 /// Appends the next name or value, copying its bytes.
 void bh_statement_add(bh_statement *statement, bh_cell cell);
 
+/// Frees whatever result it holds, so that it can run again.
+void bh_statement_forget_result(bh_statement *statement);
+
 /// Records why it failed, and returns `code`.
 int bh_statement_fail(bh_statement *statement, int code, const char *message);
 

@@ -190,14 +190,9 @@ bh_message *bh_message_set_body(bh_message *message, const char *content_type, c
     return bh_message_add_header(message, "Content-Type", content_type);
 }
 
-static int add_dumped(const char *bytes, size_t size, void *body) {
-    bh_buffer_add(body, bytes, size);
-    return 0;
-}
-
 bh_message *bh_message_set_json_as(bh_message *message, const char *content_type, json_t *json) {
     if (bh_message_set_body(message, content_type, NULL, 0))
-        message->spoilt |= !json || json_dump_callback(json, add_dumped, &message->body,
+        message->spoilt |= !json || json_dump_callback(json, bh_buffer_add_dumped, &message->body,
                                                        JSON_COMPACT | JSON_ENCODE_ANY) != 0;
     json_decref(json);
     return message;

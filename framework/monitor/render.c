@@ -8,14 +8,9 @@
 
 #include <jansson.h>
 
-static int add_dumped(const char *bytes, size_t size, void *out) {
-    bh_buffer_add(out, bytes, size);
-    return 0;
-}
-
 static void add_string(bh_buffer *out, const char *text) {
     json_auto_t *string = json_string(text);
-    if (!string || json_dump_callback(string, add_dumped, out, JSON_ENCODE_ANY) != 0)
+    if (!string || json_dump_callback(string, bh_buffer_add_dumped, out, JSON_ENCODE_ANY) != 0)
         out->failed = true;
 }
 
